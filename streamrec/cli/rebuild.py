@@ -82,7 +82,7 @@ def command(
         if from_backup or replay or any(spans):
             with progress("Preparing"):
                 model, header = rebuild.base(opened, store, from_backup, given_settings.values)
-            with open_log(log) as events:
+            with open_log(log, store.model) as events:
                 again = rebuild.Replay(events, log, mapping, spans, header)
                 with progress("Replaying", again.length) as advance:
                     header = again.into(model, advance)

@@ -39,7 +39,7 @@ def run(settings: LearnerSettings, stop: StopSignal) -> None:
     with (
         metrics.served(settings.metrics_host, settings.metrics_port),
         open_store(settings.store) as store,
-        open_log(settings.log) as log,
+        open_log(settings.log, settings.store.model) as log,
     ):
         try:
             _Learner(Surroundings(settings, log, store, patience, metrics, Quarantine())).run()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.log.settings import LogSettings
+from streamrec.log.settings import LogSettings, group_of
 
 if TYPE_CHECKING:
     from streamrec.events.mapping import EventMapping
@@ -28,5 +28,4 @@ class LearnerSettings:
 
     @property
     def group(self) -> str:
-        """The consumer group under which the offsets are noted in the log."""
-        return f"streamrec.{self.store.model}"
+        return group_of(self.store.model)

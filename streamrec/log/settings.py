@@ -1,7 +1,7 @@
 """Which event log to use, and its topics. Light to import, and safe to pickle or print."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -29,6 +29,7 @@ class KafkaSettings:
     password: str | None = field(default=None, repr=False)
     partitions: int = 3  # of the topics that we create
     timeout: float = 10.0  # seconds of silence after which Kafka counts as unavailable
+    group: str = "streamrec"  # that readers name to the broker; they never join it
 
     def __post_init__(self) -> None:
         # The value is not echoed: a URL given by mistake may hold a password.
@@ -93,7 +94,13 @@ class LogSettings:
         return f"Kafka at {self.kafka.servers}" if self.kafka else f"the log in {self.data}"
 
 
-def open_log(settings: LogSettings) -> "EventLog":
+def group_of(model: str) -> str:
+    """The consumer group under which a model's offsets are noted in the log."""
+    return f"streamrec.{model}"
+
+
+def open_log(settings: LogSettings, model: str | None = None) -> "EventLog":
+    """Name the `model` to read for, so that Kafka is asked about no group but that model's."""
     if settings.kafka is None:
         from streamrec.log.sqlite.log import SqliteLog
 
@@ -101,4 +108,4 @@ def open_log(settings: LogSettings) -> "EventLog":
 
     from streamrec.log.kafka.log import KafkaLog
 
-    return KafkaLog(settings.kafka)
+    return KafkaLog(replace(settings.kafka, group=group_of(model)) if model else settings.kafka)

@@ -1,15 +1,23 @@
 """TLS, SASL and access control, against a broker that demands them."""
 
 import logging
+import time
+from contextlib import closing
 
 import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.errors import InvalidInput, Unavailable
+from streamrec.learner.settings import LearnerSettings
 from streamrec.log.errors import LogRefused, TopicMissing
+from streamrec.log.settings import KafkaSettings, LogSettings
+from tests.learner.commands import command
+from tests.learner.pipeline import Pipeline, ratings, write_csv
 from tests.log.helpers import CLIENTS, admin, kafka_log, numbered, open_reader, read_numbers
 from tests.services.servers import KafkaServer
 from tests.services.waiting import wait_for
+from tests.worker.sites import Site
 
 PASSWORD = "correct-horse"
 MECHANISMS = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
@@ -38,7 +46,7 @@ def broker(tmp_path_factory, certificates):
                 plain if mechanism == "PLAIN" else f"{modules}.scram.ScramLoginModule required;"
             )
     listeners = {"MUTUAL": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
-    users = {"ann": PASSWORD, "bob": PASSWORD}
+    users = dict.fromkeys(("ann", "bob", "learner", "worker", "publisher"), PASSWORD)
     server = KafkaServer(folder, properties, listeners=listeners, users=users).start()
     yield server
     server.kill()
@@ -46,6 +54,16 @@ def broker(tmp_path_factory, certificates):
 
 def login(username="ann", mechanism="SCRAM-SHA-256", password=PASSWORD):
     return {"username": username, "password": password, "sasl_mechanism": mechanism}
+
+
+def grant(broker, user, rights):
+    rules = [
+        ACL(f"User:{user}", "*", operation, ACLPermissionType.ALLOW, ResourcePattern(kind, name))
+        for operation, kind, name in rights
+    ]
+    with admin(broker.address) as superuser:
+        superuser.create_acls(rules)
+    time.sleep(0.3)  # the controller answers before the broker has applied them
 
 
 def round_trip(log, topic):
@@ -108,9 +126,7 @@ def test_a_file_that_is_no_certificate(tmp_path):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_rights_are_needed_one_by_one(broker, client, name):
     def allow(operation, kind=ResourceType.TOPIC):
-        rule = ACL("User:bob", "*", operation, ACLPermissionType.ALLOW, ResourcePattern(kind, name))
-        with admin(broker.address) as superuser:
-            superuser.create_acls([rule])
+        grant(broker, "bob", [(operation, kind, name)])
 
     with kafka_log(broker.addresses["SASL"], client, partitions=1, **login("bob")) as log:
         with pytest.raises(LogRefused, match=name):
@@ -129,13 +145,55 @@ def test_rights_are_needed_one_by_one(broker, client, name):
             log.append_chunks(name, [numbered(1, 2)])
         with pytest.raises(LogRefused):
             log.commit_offsets(name, {name: [1]})
-        with open_reader(log, name) as reader:
-            with pytest.raises(LogRefused):
-                read_numbers(reader, 1)
-            allow(ACLOperation.READ)
-            assert read_numbers(reader, 1, ignoring=LogRefused) == [0]
+        with open_reader(log, name) as reader, pytest.raises(LogRefused):
+            read_numbers(reader, 1)
+        allow(ACLOperation.READ)
+        with open_reader(log, name) as reader:  # with no right on any group
+            assert read_numbers(reader, 1) == [0]
+            assert not reader.read(0.5)
 
         allow(ACLOperation.WRITE)
         wait_for(lambda: log.append(name, *numbered(1, 2)), ignoring=LogRefused)
         allow(ACLOperation.READ, ResourceType.GROUP)
         wait_for(lambda: log.commit_offsets(name, {name: [1]}) is None, ignoring=LogRefused)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_documented_rights_are_enough(broker, redis_url, streamrec, tmp_path, client, name):
+    writes, rejected = f"{name}.writes", f"{name}.rejected"
+    with admin(broker.address) as superuser:
+        small = {"num_partitions": 1, "configs": {"max.message.bytes": "32768"}}
+        superuser.create_topics(dict.fromkeys((name, writes, rejected), small))
+    topic, group, may = ResourceType.TOPIC, ResourceType.GROUP, ACLOperation
+    learner_rights = [
+        *((right, topic, t) for right in (may.READ, may.DESCRIBE_CONFIGS) for t in (name, writes)),
+        *((may.READ, group, f"{kind}.{name}") for kind in ("streamrec", "streamrec-unreplayable")),
+        *((may.WRITE, topic, written) for written in (writes, rejected)),
+    ]
+    grant(broker, "learner", learner_rights)
+    grant(broker, "worker", [(may.WRITE, topic, writes), (may.DESCRIBE, topic, name)])
+    grant(broker, "publisher", [(may.WRITE, topic, writes)])
+
+    def as_user(user):
+        return [
+            *("--kafka", broker.addresses["SASL"], "--kafka-client", client),
+            *("--kafka-username", user, "--kafka-password", PASSWORD),
+            *("--kafka-sasl-mechanism", "SCRAM-SHA-256", "--topic", name, "--write-topic", writes),
+        ]
+
+    log = LogSettings(KafkaSettings(broker.address), topics=(name,))
+    with closing(Pipeline(LearnerSettings(log, StoreSettings(redis_url, model=name)))) as trusted:
+        store, events = trusted.store_options, ratings(2100)
+        trusted.publish([*events[:100], b"not an event"])
+        learner = streamrec.start("learn", *store, *as_user("learner"))
+        command("publish", write_csv(tmp_path / "more.csv", events[100:]), *as_user("publisher"))
+        site = Site.start(streamrec, "serve", *store, *as_user("worker"))
+        assert site.client.rate("ann", "alien", 5, wait=True).applied
+        trusted.learned(2101)
+        assert trusted.rejections(1)[0]["value"] == "not an event"
+        assert command("rebuild", "--replay", *store, *as_user("learner"))["events"] == 2101
+        assert site.client.rate("ann", "heat", 4, wait=True).applied
+        assert learner.stop() == 0
+        assert trusted.log.committed_offsets(f"streamrec.{name}", [name]) == {name: [101]}
+        trusted.publish(events[:7])
+        wait_for(lambda: site.client.status().lag == 7)

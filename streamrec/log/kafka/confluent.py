@@ -34,7 +34,7 @@ class Consumer:
         self._backlogs = dict(backlogs)
         self._topics = {topic: at for at, topic in enumerate({t for t, _ in backlogs})}
         config = {
-            "group.id": "streamrec",  # required, though we neither join it nor commit to it
+            "group.id": settings.group,  # required, though we neither join it nor commit to it
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
             "auto.offset.reset": "error",
@@ -54,7 +54,7 @@ class Consumer:
             if not messages and (first := self._client.poll(timeout)) is not None:
                 messages = [first, *self._client.consume(_FETCH_RECORDS, 0)]
             if any(map(Message.error, messages)):
-                raise self._fault(next(filter(Message.error, messages)))
+                messages = self._without_errors(messages)
             if messages:
                 self._file(messages)
             self._pass_markers()
@@ -97,6 +97,13 @@ class Consumer:
             for position in self._client.position(behind):
                 backlog = self._backlogs[position.topic, position.partition]
                 backlog.fetched = max(backlog.fetched, position.offset)
+
+    def _without_errors(self, messages: list[Any]) -> list[Any]:
+        for message in filter(Message.error, messages):
+            # librdkafka looks up the group's coordinator, though reading does not need it.
+            if message.error().code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                raise self._fault(message)
+        return [message for message in messages if not message.error()]
 
     def _fault(self, message: Any) -> StreamrecError:
         if message.error().code() in _OFFSET_GONE:
