@@ -149,6 +149,19 @@ def test_a_record_over_the_topics_limit_is_refused_and_the_log_goes_on(log, kafk
     assert lag({}, log.append(name, [b"k"], [b"small"])) == 1
 
 
+@pytest.mark.parametrize("limit", [128 << 10, 4096])
+def test_batches_fit_a_topic_with_a_small_limit(log, kafka, name, limit):
+    with admin(kafka) as client:
+        small = {"num_partitions": 1, "configs": {"max.message.bytes": str(limit)}}
+        client.create_topics({name: small})
+    values = [b"%-200d" % number for number in range(4000)]
+    log.append(name, [b"k"] * 2000, values[:2000])
+    log.append_chunks(name, [([b"k"] * 2000, values[2000:])])
+    with open_reader(log, name) as reader:
+        assert read_values(reader, 4000) == values
+        assert reader.lag() == 0
+
+
 @pytest.mark.parametrize("policy", ["compact", "compact,delete"])
 def test_compaction_is_seen(kafka, name, policy):
     with admin(kafka) as client, kafka_log(kafka) as log:

@@ -61,13 +61,12 @@ class Admin:
         return self._ask(look_up) if topics else {}
 
     def is_compacted(self, topic: str) -> bool:
-        def policy() -> str:
-            self._metadata([topic])
-            resource = ConfigResource("topic", topic, ["cleanup.policy"])
-            found = self._client.describe_configs([resource], config_filter="all")["topic"][topic]
-            return str(found["cleanup.policy"]["value"]) if found else ""  # empty if forbidden
+        return "compact" in self._ask(lambda: self._config(topic, "cleanup.policy"))
 
-        return "compact" in self._ask(policy)
+    def largest_batch(self, topic: str) -> int | None:
+        """In bytes; None if we may not ask."""
+        limit = self._ask(lambda: self._config(topic, "max.message.bytes"))
+        return int(limit) if limit.isdigit() else None
 
     def commit_offsets(self, group: str, offsets: Offsets) -> None:
         noted = {
@@ -134,6 +133,13 @@ class Admin:
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
             why = (outcome["error_message"] or error.__name__).rstrip(".")
             raise TopicMissing(topic, f", and Kafka did not let us create it ({why})")
+
+    def _config(self, topic: str, name: str) -> str:
+        """Empty if we may not ask."""
+        self._metadata([topic])
+        resource = ConfigResource("topic", topic, [name])
+        found = self._client.describe_configs([resource], config_filter="all")["topic"][topic]
+        return str(found[name]["value"]) if name in found else ""
 
     def _describe(self, topics: list[str]) -> dict[str, Topic]:
         metadata = self._metadata(topics)

@@ -19,6 +19,8 @@ from streamrec.log.merging import Backlog, Partition
 from streamrec.log.settings import KafkaSettings
 
 _FETCH_RECORDS = 20_000
+_CAUTIOUS_BATCH = 16 << 10  # bytes, for a topic whose limit we may not ask for
+_BATCH_FRAMING = 128
 _OFFSET_GONE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION)
 _REFUSALS = (
     KafkaError.MSG_SIZE_TOO_LARGE,
@@ -116,13 +118,20 @@ def open_consumer(settings: KafkaSettings, backlogs: dict[Partition, Backlog]) -
     return Consumer(settings, backlogs)
 
 
-def send_bulk(settings: KafkaSettings, topic: str, chunks: Iterable[tuple[Keys, Values]]) -> None:
+def send_bulk(
+    settings: KafkaSettings,
+    topic: str,
+    chunks: Iterable[tuple[Keys, Values]],
+    largest_batch: int | None,
+) -> None:
     failures: list[KafkaError] = []
     config = {
         "enable.idempotence": True,
         "partitioner": "murmur2_random",  # as Java and kafka-python, so a user has one partition
         "linger.ms": 20,
         "message.max.bytes": 1 << 20,
+        # librdkafka fails a batch that is too large for the topic, where other clients split it.
+        "batch.size": max((largest_batch or _CAUTIOUS_BATCH) - _BATCH_FRAMING, 1),
         "queue.buffering.max.kbytes": 64 << 10,
         "delivery.timeout.ms": int(settings.timeout * BULK_PATIENCE * 1000),
         "delivery.report.only.error": True,  # a callback for each record would halve the rate
@@ -150,7 +159,13 @@ def send_bulk(settings: KafkaSettings, topic: str, chunks: Iterable[tuple[Keys, 
         while wait(0.1):
             pass
     except KafkaException as error:
-        raise _explained(error.args[0], settings) from error
+        fault = _explained(error.args[0], settings)
+        if largest_batch is None and error.args[0].code() == KafkaError.MSG_SIZE_TOO_LARGE:
+            fault = LogRefused(
+                f"{fault}. If the max.message.bytes of {topic!r} is under {_CAUTIOUS_BATCH}, grant "
+                "DescribeConfigs on it, or use --kafka-client kafka-python."
+            )
+        raise fault from error
     finally:
         producer.purge()
 

@@ -140,7 +140,13 @@ def open_consumer(settings: KafkaSettings, backlogs: dict[Partition, Backlog]) -
     return Consumer(settings, backlogs)
 
 
-def send_bulk(settings: KafkaSettings, topic: str, chunks: Iterable[tuple[Keys, Values]]) -> None:
+def send_bulk(
+    settings: KafkaSettings,
+    topic: str,
+    chunks: Iterable[tuple[Keys, Values]],
+    largest_batch: int | None,
+) -> None:
+    """This client needs no `largest_batch`: it halves a batch that is refused as too large."""
     with closing(Producer(settings, bulk=True)) as producer:
         earlier: list[Any] = []
         for keys, values in chunks:

@@ -47,7 +47,8 @@ class KafkaLog(EventLog):
 
     def append_chunks(self, topic: str, chunks: Iterable[tuple[Keys, Values]]) -> Offsets:
         self.ensure_topics([topic])
-        self._transport.send_bulk(self._settings, topic, _checked(chunks))
+        largest_batch = self._admin.largest_batch(topic)
+        self._transport.send_bulk(self._settings, topic, _checked(chunks), largest_batch)
         return {topic: self._admin.written_ends(topic)}
 
     def reader(self, offsets: Offsets, topic_ids: Mapping[str, str]) -> LogReader:

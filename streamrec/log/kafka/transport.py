@@ -33,6 +33,10 @@ class Transport(Protocol):
     ) -> Consumer: ...
 
     def send_bulk(
-        self, settings: KafkaSettings, topic: str, chunks: Iterable[tuple[Keys, Values]]
+        self,
+        settings: KafkaSettings,
+        topic: str,
+        chunks: Iterable[tuple[Keys, Values]],
+        largest_batch: int | None,
     ) -> None:
-        """Return once every record is acknowledged."""
+        """Return once every record is acknowledged. `largest_batch` is the topic's, if known."""
