@@ -12,7 +12,7 @@ images:
     newTag: 0.1.0
 
 # Any STREAMREC_ variable can go here; a change restarts the pods. STREAMREC_REDIS and the keys
-# belong in the Secret named streamrec.
+# belong in the Secret named streamrec. A Kafka login needs STREAMREC_KAFKA_TLS=true.
 configMapGenerator:
   - name: streamrec
     literals:

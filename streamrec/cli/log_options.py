@@ -44,6 +44,7 @@ def _settings(
     kafka_sasl_mechanism: str,
     kafka_username: str | None,
     kafka_password: str | None,
+    kafka_sasl_plaintext: bool,
     kafka_partitions: int,
     kafka_timeout: float,
 ) -> LogSettings:
@@ -59,6 +60,7 @@ def _settings(
             sasl_mechanism=kafka_sasl_mechanism,
             username=kafka_username,
             password=kafka_password,
+            sasl_plaintext=kafka_sasl_plaintext,
             partitions=kafka_partitions,
             timeout=kafka_timeout,
         )
@@ -102,6 +104,11 @@ log_options = option_group(
     ),
     option("--kafka-username", help="SASL user name."),
     option("--kafka-password", help="SASL password. Prefer the variable: arguments show in `ps`."),
+    option(
+        "--kafka-sasl-plaintext",
+        is_flag=True,
+        help="Log in without TLS to brokers on other machines, which exposes the password.",
+    ),
     option(
         "--kafka-partitions",
         type=click.IntRange(min=1),

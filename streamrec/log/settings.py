@@ -1,7 +1,9 @@
 """Which event log to use, and its topics. Light to import, and safe to pickle or print."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -27,6 +29,7 @@ class KafkaSettings:
     sasl_mechanism: str = "PLAIN"
     username: str | None = None  # turns SASL on
     password: str | None = field(default=None, repr=False)
+    sasl_plaintext: bool = False  # consent to a login without TLS beyond this machine
     partitions: int = 3  # of the topics that we create
     timeout: float = 10.0  # seconds of silence after which Kafka counts as unavailable
     group: str = "streamrec"  # that readers name to the broker; they never join it
@@ -40,6 +43,18 @@ class KafkaSettings:
             raise InvalidInput("--kafka-username and --kafka-password go together.")
         if self.key_file and not self.cert_file:
             raise InvalidInput("--kafka-key-file needs --kafka-cert-file.")
+        self.check_login_to(server[1] for server in found if server)
+
+    def check_login_to(self, hosts: Iterable[str]) -> None:
+        """PLAIN sends the password itself, and SCRAM enough to guess it from at leisure."""
+        if not self.username or self.uses_tls or self.sasl_plaintext:
+            return
+        for host in hosts:
+            if not _is_loopback(host):
+                raise InvalidInput(
+                    f"Without TLS, the login to Kafka at {host} would expose the password to the "
+                    "network. Add --kafka-tls, or accept that with --kafka-sasl-plaintext."
+                )
 
     @property
     def server_list(self) -> list[str]:
@@ -109,3 +124,11 @@ def open_log(settings: LogSettings, model: str | None = None) -> "EventLog":
     from streamrec.log.kafka.log import KafkaLog
 
     return KafkaLog(replace(settings.kafka, group=group_of(model)) if model else settings.kafka)
+
+
+def _is_loopback(host: str) -> bool:
+    """Names are not looked up: what one stands for can change before the next connection."""
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower().rstrip(".") == "localhost"

@@ -114,6 +114,16 @@ def test_an_untrusted_or_misnamed_broker_is_not_used(broker, certificates):
             log.describe(["ratings"])
 
 
+def test_no_login_without_tls_to_where_a_loopback_broker_points(broker, monkeypatch):
+    # The broker advertises 127.0.0.1, which here stands for another machine.
+    monkeypatch.setattr("streamrec.log.settings._is_loopback", lambda host: host == "localhost")
+    with (
+        kafka_log(broker.addresses["SASL"].replace("127.0.0.1", "localhost"), **login()) as log,
+        pytest.raises(InvalidInput, match=r"Kafka at 127\.0\.0\.1 would expose"),
+    ):
+        log.describe(["ratings"])
+
+
 def test_a_file_that_is_no_certificate(tmp_path):
     (tmp_path / "ca.jks").write_bytes(b"\xfe\xed\xfe\xed")
     with (

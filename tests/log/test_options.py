@@ -76,6 +76,27 @@ def test_mistakes_are_named(arguments, message):
     assert "hunter2" not in str(refused.value)
 
 
+LOGIN = {"STREAMREC_KAFKA_USERNAME": "ann", "STREAMREC_KAFKA_PASSWORD": "hunter2"}
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+@pytest.mark.parametrize(
+    "servers", ["kafka:9092", "localhost:9092,192.0.2.1:9092", "127.0.0.1.example", "[2001:db8::1]"]
+)
+def test_a_login_without_tls_beyond_loopback_must_be_asked_for(servers, mechanism):
+    options = "--kafka", servers, "--kafka-sasl-mechanism", mechanism
+    with pytest.raises(InvalidInput, match=r"--kafka-tls.*--kafka-sasl-plaintext"):
+        parse(*options, **LOGIN)
+    asked = parse(*options, STREAMREC_KAFKA_SASL_PLAINTEXT="true", **LOGIN)
+    assert asked.kafka.security_protocol == "SASL_PLAINTEXT"
+    assert parse(*options, "--kafka-tls", **LOGIN).kafka.security_protocol == "SASL_SSL"
+
+
+def test_a_login_on_loopback_needs_no_tls():
+    settings = parse("--kafka", "LocalHost:9092,127.0.0.2,[::1]:9092", **LOGIN)
+    assert settings.kafka.security_protocol == "SASL_PLAINTEXT"
+
+
 def test_the_fast_client_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     monkeypatch.delitem(sys.modules, "streamrec.log.kafka.confluent", raising=False)

@@ -46,7 +46,9 @@ def connect(client_class: Any, settings: KafkaSettings, **config: Any) -> Any:
     try:
         for seconds in filter(None, (first_try, settings.timeout - first_try)):
             try:
-                return _construct(client_class, **config, bootstrap_timeout_ms=seconds * 1000)
+                return _construct(
+                    client_class, settings, **config, bootstrap_timeout_ms=seconds * 1000
+                )
             except errors.KafkaError as error:
                 cause = causes.last if _is_timeout(error) else error
             if cause and isinstance(fault := explained(cause, settings), LogRefused):
@@ -64,7 +66,7 @@ def connect(client_class: Any, settings: KafkaSettings, **config: Any) -> Any:
     raise unavailable(settings, detail)
 
 
-def _construct(client_class: Any, **config: Any) -> Any:
+def _construct(client_class: Any, settings: KafkaSettings, **config: Any) -> Any:
     networks = []
 
     def remembered_network(**network_config: Any) -> Any:
@@ -72,7 +74,10 @@ def _construct(client_class: Any, **config: Any) -> Any:
         return networks[-1]
 
     try:
-        return client_class(**config, kafka_client=remembered_network)
+        client = client_class(**config, kafka_client=remembered_network)
+        # A broker on loopback, such as a tunnel's end, may send clients on to other machines.
+        settings.check_login_to(broker.host for broker in networks[0].cluster.brokers())
+        return client
     except BaseException:
         for network in networks:  # a failed constructor leaves its thread and sockets behind
             network.close()
