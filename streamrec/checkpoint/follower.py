@@ -114,7 +114,7 @@ class Follower(Generic[M]):
 def _has_caught_up(new: Header, old: Header) -> bool:
     """Whether swapping to `new` would not take the answers back in time."""
     return new.lag == 0 or all(
-        new.topic_ids.get(topic) == old.topic_ids.get(topic)
+        new.reads(topic, old.topic_ids.get(topic, ""))
         and all(
             new_at >= old_at
             for new_at, old_at in zip_longest(new.offsets.get(topic, ()), offsets, fillvalue=0)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from streamrec.model.settings import ModelSettings
+from streamrec.topic_ids import is_same_topic
 
 
 class Version(Struct, frozen=True, array_like=True):
@@ -56,6 +57,10 @@ class Header(Struct, frozen=True, kw_only=True):
     recent_rejections: list[RecentRejection] = []  # newest first
     # When the oldest erasure that is not yet purged from the stored data was learned.
     erased_at: float | None = None
+
+    def reads(self, topic: str, topic_id: str) -> bool:
+        """Whether the offsets under this name are those of the topic with this id."""
+        return topic in self.topic_ids and is_same_topic(self.topic_ids[topic], topic_id)
 
 
 class Pulse(Struct, frozen=True, kw_only=True):

@@ -1,5 +1,7 @@
 """Where in the log a model goes on from. Nothing here skips an event without being told to."""
 
+from collections.abc import Iterable
+
 import structlog
 from msgspec.structs import replace
 
@@ -7,7 +9,7 @@ from streamrec.checkpoint.header import Header
 from streamrec.errors import StreamrecError
 from streamrec.learner.settings import LearnerSettings, StartFrom
 from streamrec.log.errors import EventsGone, OffsetsGone, TopicRecreated
-from streamrec.log.interface import EventLog, Topic
+from streamrec.log.interface import EventLog, LogReader, Topic
 
 _log = structlog.get_logger()
 
@@ -63,9 +65,23 @@ def start(header: Header, log: EventLog, name: str, topic: Topic, start_from: St
     )
 
 
+def open_reader(log: EventLog, header: Header, topics: Iterable[str]) -> LogReader:
+    """A reader that goes on from where the header stands in these topics."""
+    return log.reader({topic: header.offsets[topic] for topic in topics}, header.topic_ids)
+
+
+def advanced(header: Header, reader: LogReader) -> Header:
+    """The header, standing where the reader does."""
+    return replace(
+        header,
+        offsets=header.offsets | reader.offsets(),
+        topic_ids=header.topic_ids | reader.topic_ids(),
+    )
+
+
 def _find_gap(header: Header, name: str, topic: Topic) -> EventsGone | None:
     offsets = header.offsets[name]
-    if header.topic_ids.get(name) != topic.id or len(offsets) > len(topic.starts):
+    if not header.reads(name, topic.id) or len(offsets) > len(topic.starts):
         return TopicRecreated(name)
     for partition, (first, end) in enumerate(zip(topic.starts, topic.ends, strict=True)):
         offset = offsets[partition] if partition < len(offsets) else 0

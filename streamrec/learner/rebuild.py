@@ -19,7 +19,7 @@ from streamrec.events.decoder import Decoded
 from streamrec.events.mapping import EventMapping
 from streamrec.learner.evidence import NOT_FROM_TOPICS
 from streamrec.learner.intake import Intake, Tally
-from streamrec.learner.positions import start
+from streamrec.learner.positions import advanced, open_reader, start
 from streamrec.learner.recovery import last_readable_header
 from streamrec.learner.spans import Spans
 from streamrec.learner.takeover import load_whole
@@ -111,7 +111,7 @@ class Replay:
     def _read(self, model: Recommender, advance: Callable[[int], None]) -> Header:
         header = self._header
         with (
-            self._log.reader(header.offsets, header.topic_ids) as reader,
+            open_reader(self._log, header, header.offsets) as reader,
             closing(Intake(model, self._mapping)) as intake,
         ):
             while left := lag(reader.offsets(), self._ends):
@@ -120,7 +120,7 @@ class Replay:
                     header, intake.tally = intake.tally.added_to(header), Tally()
                 advance(left - lag(reader.offsets(), self._ends))
             with intake.model():
-                return replace(header, offsets=reader.offsets())
+                return advanced(header, reader)
 
     def _sieve(self, records: Records, decoded: Decoded) -> Decoded:
         batch, positions = decoded.batch, decoded.positions

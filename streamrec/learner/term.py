@@ -19,6 +19,7 @@ from streamrec.learner.evidence import OffsetNotes
 from streamrec.learner.intake import Intake, Tally
 from streamrec.learner.lease import Lease
 from streamrec.learner.patience import Patience
+from streamrec.learner.positions import advanced, open_reader
 from streamrec.learner.quarantine import Quarantine
 from streamrec.learner.recovery import Start
 from streamrec.learner.settings import LearnerSettings
@@ -56,9 +57,8 @@ class Term:
         settings, log = around.settings, around.log
         # Describes the model in memory, but for what `intake.tally` counts.
         self.header = header = start.header
-        offsets = {topic: header.offsets[topic] for topic in settings.log.read_topics}
         self._reader = stack.enter_context(
-            self._retry(lambda: log.reader(offsets, header.topic_ids))
+            self._retry(lambda: open_reader(log, header, settings.log.read_topics))
         )
         self.intake = stack.enter_context(closing(Intake(start.model, settings.mapping)))
         self._writer = stack.enter_context(
@@ -125,8 +125,7 @@ class Term:
         return time.monotonic() >= self._committed_at + self._backlog_gap
 
     def _has_moved(self) -> bool:
-        stored = self.header.offsets
-        return any(stored[topic] != offsets for topic, offsets in self._reader.offsets().items())
+        return advanced(self.header, self._reader) != self.header
 
     def _commit(self, *, whole: bool = False) -> None:
         """The order is the guarantee. Killed before step 3, the next learner reads the same
@@ -140,10 +139,9 @@ class Term:
             change, counts = model.take_changes(), model.counts()
         tally.has_erasure |= counts.unpurged_erasures > 0
         header = replace(
-            tally.added_to(self.header),
+            advanced(tally.added_to(self.header), self._reader),
             settings=model.settings,
             events=counts.events,
-            offsets=self.header.offsets | self._reader.offsets(),
             lag=self._lag,
             current_as_of=self._read_up_to,
         )

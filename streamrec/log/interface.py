@@ -52,7 +52,7 @@ NO_RECORDS = Records([], np.empty(0), np.empty(0, np.int64), np.empty(0, np.intp
 
 @dataclass(frozen=True, slots=True)
 class Topic:
-    id: str  # changes when the topic is deleted and created again
+    id: str  # changes when the topic is deleted and created again; empty if the log has none
     starts: list[int]  # each partition's oldest offset still held
     ends: list[int]  # where a reader stands once it has read all that is committed
 
@@ -76,6 +76,10 @@ class LogReader(AbstractContextManager["LogReader"], ABC):
         It can move in a read that returns nothing, past transaction markers, aborted or
         scrubbed records, and it gains entries when a topic gains partitions.
         """
+
+    def topic_ids(self) -> dict[str, str]:
+        """Ids to keep with `offsets()`, from a log whose topics can gain one while being read."""
+        return {}
 
     @abstractmethod
     def lag(self) -> int:

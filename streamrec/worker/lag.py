@@ -22,9 +22,7 @@ class LagMeter:
         pulse = self._replica.pulse
         told = pulse.lag if pulse is not None and pulse.version == header.version else header.lag
         ends = {
-            name: topic.ends
-            for name, topic in self._topics.items()
-            if topic.id == header.topic_ids.get(name)
+            name: topic.ends for name, topic in self._topics.items() if header.reads(name, topic.id)
         }
         return max(told or 0, lag(header.offsets, ends))
 

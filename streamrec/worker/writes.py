@@ -40,12 +40,12 @@ class Writes:
 
     def _check_topic(self) -> None:
         """Events that we accept into a topic that the learner does not read would be lost."""
-        name, topic_ids = self._settings.write_topic, self._replica.header.topic_ids
-        wanted = topic_ids.get(name)
-        if not topic_ids or (wanted is not None and wanted == self._checked_topic_id):
+        name, header = self._settings.write_topic, self._replica.header
+        wanted = header.topic_ids.get(name)
+        if not header.topic_ids or (wanted is not None and wanted == self._checked_topic_id):
             return
         try:
-            is_read = wanted is not None and self._log.describe([name])[name].id == wanted
+            is_read = wanted is not None and header.reads(name, self._log.describe([name])[name].id)
         except TopicMissing:
             is_read = False
         if not is_read:

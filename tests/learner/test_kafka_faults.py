@@ -1,12 +1,17 @@
 """The learner waits for a Kafka that is away, and never skips what Kafka has lost."""
 
 import json
+import threading
+from contextlib import contextmanager
 
 import pytest
 from kafka import TopicPartition
 from redis import Redis
 
 from streamrec.errors import Unavailable
+from streamrec.log.kafka import connection
+from streamrec.log.kafka.admin import Admin
+from tests.learner.commands import command
 from tests.learner.metrics import metric
 from tests.learner.pipeline import ratings, served_predictions
 from tests.log.helpers import admin
@@ -144,6 +149,57 @@ def test_a_recreated_topic_stops_the_learner_each_time(servers, kafka):
     recreate(EVENTS[400:])  # consent to the first loss does not cover this one
     assert "recreated" in learner.refusal()
     servers.holds_exactly(EVENTS[:400])
+
+
+@contextmanager
+def without_topic_ids():
+    """Clients made meanwhile speak the protocol of Kafka 2.7, which has no ids."""
+    common = connection._common
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection, "_common", lambda given: common(given) | {"api_version": (2, 7)})
+        yield
+
+
+def test_a_topic_that_gains_an_id_is_the_same_topic(servers, streamrec, tmp_path):
+    topic = servers.topic
+    servers.publish(EVENTS[:100])
+    ids = {topic: servers.log.describe([topic])[topic].id}
+    with without_topic_ids():
+        learner = servers.learner()
+        assert servers.learned(100).topic_ids == {topic: ""}
+        learner.stop()
+    command("backup", tmp_path / "before", *servers.store_options)
+
+    site = Site.start(streamrec, "serve", *servers.options)
+    site.client.send(EVENTS[100:200])
+    wait_for(lambda: site.client.status().lag == 100)
+    learner = servers.learner()
+    servers.holds_exactly(EVENTS[:200])
+    assert servers.header().topic_ids == ids
+    learner.stop()
+
+    command("rebuild", "--from-backup", tmp_path / "before", *servers.options)
+    with without_topic_ids():  # as when a broker that is not yet upgraded answers
+        servers.publish(EVENTS[200:300])
+        servers.learner()
+        servers.holds_exactly(EVENTS[:300])
+    assert servers.header().topic_ids == ids
+
+
+def test_a_running_learner_keeps_the_id_that_its_topic_gains(servers, monkeypatch):
+    metadata, upgraded = Admin._metadata, threading.Event()
+
+    def before_the_upgrade(self, topics):
+        hidden = {} if upgraded.is_set() else {"topic_id": None}
+        return {name: found | hidden for name, found in metadata(self, topics).items()}
+
+    monkeypatch.setattr(Admin, "_metadata", before_the_upgrade)
+    servers.publish(EVENTS[:100])
+    servers.learner()
+    assert servers.learned(100).topic_ids == {servers.topic: ""}
+    upgraded.set()
+    servers.wait_until(lambda: servers.header().topic_ids[servers.topic])
+    servers.holds_exactly(EVENTS[:100])
 
 
 def test_an_emptied_redis_behind_a_trimmed_topic(new_pipeline, kafka, private_redis, streamrec):

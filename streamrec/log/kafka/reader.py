@@ -16,6 +16,7 @@ from streamrec.log.kafka.transport import Consumer, Transport
 from streamrec.log.merging import Backlog, MergingReader, Partition
 from streamrec.log.offsets import Offsets
 from streamrec.log.settings import KafkaSettings
+from streamrec.topic_ids import is_same_topic
 
 _CHECK_EVERY = 1.0  # seconds
 HELD_BYTES = 128 << 20  # for records that wait their turn behind older ones elsewhere
@@ -57,6 +58,9 @@ class KafkaReader(MergingReader):
                 self._gone = self._cause_of(error)
                 raise self._gone from None
             raise
+
+    def topic_ids(self) -> dict[str, str]:
+        return dict(self._topic_ids)
 
     def close(self) -> None:
         self._drop_consumer()
@@ -105,9 +109,10 @@ class KafkaReader(MergingReader):
         except TopicMissing as missing:
             raise TopicRecreated(missing.topic) from None
         for name, topic in topics.items():
-            if topic.id != self._topic_ids[name]:
+            if not is_same_topic(topic.id, self._topic_ids[name]):
                 raise TopicRecreated(name)
             self._check_partitions(name, topic)
+            self._topic_ids[name] = self._topic_ids[name] or topic.id
         self._checked_at = time.monotonic()
 
     def _check_partitions(self, name: str, topic: Topic) -> None:
