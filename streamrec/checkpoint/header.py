@@ -24,7 +24,7 @@ class RecentRejection(Struct, frozen=True):
     topic: str
     partition: int
     offset: int
-    time: float  # the log's time for the record
+    time: float  # the log's time for the record or, if it has none, when it was read
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -42,6 +42,7 @@ class Header(Struct, frozen=True, kw_only=True):
     # For each topic, the next offset of each partition, and the id that the topic had.
     offsets: dict[str, list[int]] = {}
     topic_ids: dict[str, str] = {}
+    newest_times: dict[str, list[float]] = {}  # each partition's latest log time so far
     first_offsets: dict[str, list[int]] = {}  # where the model began to read
     # Whether reading the topics from offset 0 gives all that the model holds, and no more.
     replayable: bool = True

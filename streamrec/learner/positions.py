@@ -60,6 +60,7 @@ def start(header: Header, log: EventLog, name: str, topic: Topic, start_from: St
         header,
         offsets=header.offsets | {name: offsets},
         topic_ids=header.topic_ids | {name: topic.id},
+        newest_times=header.newest_times | {name: []},
         first_offsets=header.first_offsets | {name: offsets},
         replayable=header.replayable and not any(offsets),
     )
@@ -67,7 +68,9 @@ def start(header: Header, log: EventLog, name: str, topic: Topic, start_from: St
 
 def open_reader(log: EventLog, header: Header, topics: Iterable[str]) -> LogReader:
     """A reader that goes on from where the header stands in these topics."""
-    return log.reader({topic: header.offsets[topic] for topic in topics}, header.topic_ids)
+    reader = log.reader({topic: header.offsets[topic] for topic in topics}, header.topic_ids)
+    reader.recall(header.newest_times)
+    return reader
 
 
 def advanced(header: Header, reader: LogReader) -> Header:
@@ -76,6 +79,7 @@ def advanced(header: Header, reader: LogReader) -> Header:
         header,
         offsets=header.offsets | reader.offsets(),
         topic_ids=header.topic_ids | reader.topic_ids(),
+        newest_times=header.newest_times | reader.newest_times(),
     )
 
 

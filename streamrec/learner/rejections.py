@@ -1,5 +1,7 @@
 """Events that cannot be used, and their way to the rejected topic."""
 
+import math
+import time
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -27,7 +29,9 @@ class Rejected(NamedTuple):
 
     @classmethod
     def of(cls, records: Records, at: int, reason: str, detail: str) -> "Rejected":
-        why = RecentRejection(str(reason), detail, *records.source(at), float(records.times[at]))
+        logged = float(records.times[at])
+        when = time.time() if math.isnan(logged) else logged  # JSON has no NaN
+        why = RecentRejection(str(reason), detail, *records.source(at), when)
         return cls(why, records.values[at])
 
 

@@ -34,7 +34,7 @@ class Records:
     """Records as columns. Each partition keeps its order; partitions are merged by log time."""
 
     values: list[bytes | None]  # None is a tombstone
-    times: NDArray[np.float64]  # the log's time for each record, in epoch seconds
+    times: NDArray[np.float64]  # the log's time for each record, in epoch seconds; NaN if none
     offsets: NDArray[np.int64]
     origins: NDArray[np.intp]  # for each record, an index into `partitions`
     partitions: Sequence[tuple[str, int]]  # topic and partition number
@@ -76,6 +76,14 @@ class LogReader(AbstractContextManager["LogReader"], ABC):
         It can move in a read that returns nothing, past transaction markers, aborted or
         scrubbed records, and it gains entries when a topic gains partitions.
         """
+
+    @abstractmethod
+    def newest_times(self) -> dict[str, list[float]]:
+        """Each partition's latest log time before `offsets()`, or 0. Keep it with them."""
+
+    @abstractmethod
+    def recall(self, newest_times: Mapping[str, list[float]]) -> None:
+        """Call before the first read. A record's time can depend on those of earlier records."""
 
     def topic_ids(self) -> dict[str, str]:
         """Ids to keep with `offsets()`, from a log whose topics can gain one while being read."""

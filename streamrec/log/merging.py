@@ -7,7 +7,10 @@ the users would come before the same hour of the others, and trends would jump t
 import math
 import time
 from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +19,7 @@ from streamrec.log.interface import NO_RECORDS, LogReader, Records
 from streamrec.log.offsets import Offsets
 
 Partition = tuple[str, int]
+_Value = TypeVar("_Value")
 
 # Seconds that the others wait for a partition that is behind and delivers nothing.
 _PATIENCE = 1.0
@@ -33,6 +37,9 @@ class Backlog:
     offsets: NDArray[np.int64] = field(default_factory=lambda: NO_RECORDS.offsets)
     record_bytes: float = 0.0  # the mean, so that taking records need not measure them
     awaited_since: float | None = None
+    # The latest log time of all records so far; 0 until one has had a time.
+    newest_fetched: float = 0.0
+    newest_read: float = 0.0
 
     @property
     def position(self) -> int:
@@ -57,10 +64,12 @@ class Backlog:
         self.offsets = np.concatenate((self.offsets, offsets))
         self.record_bytes = size / len(self.values)
         self.fetched = int(offsets[-1]) + 1
+        self.newest_fetched = float(np.fmax.reduce(times, initial=self.newest_fetched))
         self.awaited_since = None
 
     def drop(self, count: int) -> None:
         del self.values[:count]
+        self.newest_read = float(np.fmax.reduce(self.times[:count], initial=self.newest_read))
         self.times, self.offsets = self.times[count:], self.offsets[count:]
 
 
@@ -89,13 +98,25 @@ class MergingReader(LogReader):
         return records
 
     def offsets(self) -> Offsets:
-        offsets: Offsets = {}
-        for (topic, _), backlog in self._backlogs.items():
-            offsets.setdefault(topic, []).append(backlog.position)
-        return offsets
+        return self._by_topic(attrgetter("position"))
+
+    def newest_times(self) -> dict[str, list[float]]:
+        return self._by_topic(attrgetter("newest_read"))
+
+    def recall(self, newest_times: Mapping[str, list[float]]) -> None:
+        for topic, times in newest_times.items():
+            for partition, newest in enumerate(times):
+                if backlog := self._backlogs.get((topic, partition)):
+                    backlog.newest_fetched = backlog.newest_read = newest
 
     def lag(self) -> int:
         return sum(max(b.end, b.fetched) - b.position for b in self._backlogs.values())
+
+    def _by_topic(self, value: Callable[[Backlog], _Value]) -> dict[str, list[_Value]]:
+        values: dict[str, list[_Value]] = {}
+        for (topic, _), backlog in self._backlogs.items():
+            values.setdefault(topic, []).append(value(backlog))
+        return values
 
     def _take(self, limit: int) -> Records:
         held = {partition: b for partition, b in self._backlogs.items() if b.values}
@@ -103,7 +124,8 @@ class MergingReader(LogReader):
             return NO_RECORDS
         backlogs = list(held.values())
         # Producers' clocks differ; the running maximum sorts without reordering a partition.
-        ranks = [np.maximum.accumulate(backlog.times[:limit]) for backlog in backlogs]
+        # A record with no time goes as soon as the one before it has.
+        ranks = [np.maximum.accumulate(np.fmax(b.times[:limit], -math.inf)) for b in backlogs]
         # What a partition has yet to deliver may be as early as its last record here.
         horizon = min(
             (rank[-1] for rank, backlog in zip(ranks, backlogs, strict=True) if backlog.behind),

@@ -39,6 +39,21 @@ def drain(partitions, chance):
     return read
 
 
+@given(
+    st.lists(st.lists(st.sampled_from([np.nan, 1, 2, 3]), max_size=12), min_size=1, max_size=4),
+    st.randoms(use_true_random=True),
+)
+def test_records_with_no_time_keep_their_place_and_disturb_no_other(partitions, chance):
+    for times in partitions:
+        dated = iter(sorted(time for time in times if time == time))
+        times[:] = [next(dated) if time == time else time for time in times]
+    read = drain(partitions, chance)
+    for number, times in enumerate(partitions):
+        assert [offset for n, offset in read if n == number] == list(range(len(times)))
+    merged = [time for number, offset in read if (time := partitions[number][offset]) == time]
+    assert merged == sorted(merged)
+
+
 partition_times = st.lists(st.lists(st.integers(0, 20), max_size=12), min_size=1, max_size=4)
 
 

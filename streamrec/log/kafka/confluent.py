@@ -14,6 +14,7 @@ from streamrec.errors import StreamrecError
 from streamrec.log.errors import LogRefused, OffsetsGone
 from streamrec.log.interface import Keys, Values
 from streamrec.log.kafka.faults import refused_login, refused_rights, unavailable
+from streamrec.log.kafka.times import log_times
 from streamrec.log.kafka.transport import BULK_PATIENCE, LARGE_FETCH
 from streamrec.log.merging import Backlog, Partition
 from streamrec.log.settings import KafkaSettings
@@ -77,7 +78,7 @@ class Consumer:
             return np.fromiter(values, np.int64, len(messages))
 
         values = list(map(Message.value, messages))
-        times = column(map(itemgetter(1), map(Message.timestamp, messages))) / 1000
+        stamps = column(map(itemgetter(1), map(Message.timestamp, messages)))
         offsets = column(map(Message.offset, messages))
         origins = column(map(Message.partition, messages))
         if len(self._topics) > 1:
@@ -88,7 +89,8 @@ class Consumer:
         for start, end in pairwise(edges):
             partition = (messages[start].topic(), messages[start].partition())
             backlog = self._backlogs[partition]
-            backlog.add(values[start:end], times[start:end], offsets[start:end])
+            times = log_times(stamps[start:end], backlog.newest_fetched)
+            backlog.add(values[start:end], times, offsets[start:end])
             if end - start >= LARGE_FETCH:
                 marks = self._client.get_watermark_offsets(TopicPartition(*partition), cached=True)
                 backlog.end = marks[1]

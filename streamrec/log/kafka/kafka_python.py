@@ -14,6 +14,7 @@ from kafka.partitioner import murmur2
 from streamrec.log.errors import OffsetsGone
 from streamrec.log.interface import Keys, Values
 from streamrec.log.kafka.connection import connect, explained
+from streamrec.log.kafka.times import log_times
 from streamrec.log.kafka.transport import BULK_PATIENCE, LARGE_FETCH
 from streamrec.log.merging import Backlog, Partition
 from streamrec.log.settings import KafkaSettings
@@ -70,9 +71,10 @@ class Consumer:
         for partition, backlog in self._backlogs.items():
             if records := fetched.get(partition):
                 count = len(records)
+                stamps = np.fromiter(map(_TIMESTAMP, records), np.int64, count)
                 backlog.add(
                     list(map(_VALUE, records)),
-                    np.fromiter(map(_TIMESTAMP, records), np.int64, count) / 1000,
+                    log_times(stamps, backlog.newest_fetched),
                     np.fromiter(map(_OFFSET, records), np.int64, count),
                 )
                 if count >= LARGE_FETCH:
