@@ -73,6 +73,7 @@ class Pulse(Struct, frozen=True, kw_only=True):
 
     version: Version | None = None  # the last one committed
     lag: int | None = None
+    held: int = 0  # further offsets, which wait behind open transactions
     current_as_of: float = 0.0
     problem: str | None = None  # what the learner is waiting for, if anything
 

@@ -95,8 +95,8 @@ class _Learner:
             _log.warning("Rejected events will only be counted", cause=str(error))
 
     def _wait_for_lease(self) -> Lease | None:
-        store, stop = self._around.store, self._around.patience.stop
-        lease, announced = Lease(store, self._around.settings.lease_seconds), False
+        around, stop, announced = self._around, self._around.patience.stop, False
+        lease = Lease(around.store, around.settings.lease_seconds, lambda: around.patience.problem)
         while not stop.is_set():
             if self._retry(lease.acquire):
                 return lease

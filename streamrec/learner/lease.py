@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from msgspec.structs import replace
+
 from streamrec.checkpoint.header import Pulse
 from streamrec.checkpoint.store import CheckpointStore
 from streamrec.errors import StreamrecError
@@ -13,17 +15,25 @@ from streamrec.errors import StreamrecError
 class Lease:
     """Good for one term. A token is never used again, so nothing of an old term can still land."""
 
-    def __init__(self, store: CheckpointStore, seconds: float) -> None:
+    def __init__(
+        self,
+        store: CheckpointStore,
+        seconds: float,
+        waiting_for: Callable[[], str | None] = lambda: None,
+    ) -> None:
         self.token = secrets.token_hex(6)
         self.pulse: Callable[[], Pulse] = Pulse
         self._store = store
         self._seconds = seconds
+        self._waiting_for = waiting_for
 
     def acquire(self, *, seize: bool = False) -> bool:
         return self._store.acquire(self.token, self._seconds, seize=seize)
 
     def renew(self) -> None:
-        self._store.renew(self.token, self._seconds, self.pulse())
+        pulse = self.pulse()
+        problem = self._waiting_for() or pulse.problem
+        self._store.renew(self.token, self._seconds, replace(pulse, problem=problem))
 
     @contextmanager
     def held(self) -> Iterator[None]:

@@ -24,7 +24,7 @@ from streamrec.learner.quarantine import Quarantine
 from streamrec.learner.recovery import Start
 from streamrec.learner.settings import LearnerSettings
 from streamrec.log.errors import EventsGone
-from streamrec.log.interface import EventLog
+from streamrec.log.interface import EventLog, Hold
 from streamrec.monitoring.learner_metrics import LearnerMetrics
 
 _READ_SECONDS = 0.2
@@ -34,6 +34,7 @@ _SHORTEST_GAP = 0.004
 # Behind a backlog, commits get a twentieth of the time, within these gaps.
 _BACKLOG_GAPS = (0.05, 2.0)
 _BACKLOG_RATIO = 20
+_LONG_TRANSACTION = 10.0  # seconds; ordinary ones end well within this
 
 _log = structlog.get_logger()
 
@@ -75,7 +76,7 @@ class Term:
         self._committed_at = self._checked_at = time.monotonic()
         self._backlog_gap = _BACKLOG_GAPS[0]
         self._snapshots_counted = 0
-        lease.pulse = lambda: replace(self._pulse, problem=around.patience.problem)
+        lease.pulse = lambda: self._pulse
         stack.callback(setattr, lease, "pulse", Pulse)  # or a standby would keep our model alive
 
     def run(self) -> None:
@@ -113,7 +114,10 @@ class Term:
         elif len(records):
             self.intake.take(records, more_to_come=self._lag > 0)
         newest = self.intake.tally.newest_time or 0
-        self._read_up_to = began if self._lag == 0 else max(self._read_up_to, min(newest, began))
+        reached = began if self._lag == 0 else min(newest, began)
+        if hold := self._reader.hold():
+            reached = min(reached, hold.since)
+        self._read_up_to = max(self._read_up_to, reached)
 
     def _is_commit_due(self) -> bool:
         if self._lag == 0 and self.header.lag != 0:
@@ -196,10 +200,19 @@ class Term:
             self._checked_at = time.monotonic()
 
     def _beat(self) -> None:
-        version = self.header.version
-        self._pulse = Pulse(version=version, lag=self._lag, current_as_of=self._read_up_to)
+        hold = self._reader.hold()
+        held, problem = (hold.offsets, _problem_of(hold)) if hold else (0, None)
+        if problem is not None and problem != self._pulse.problem:
+            _log.warning("Waiting for a transaction", cause=problem)
+        self._pulse = Pulse(
+            version=self.header.version,
+            lag=self._lag,
+            held=held,
+            current_as_of=self._read_up_to,
+            problem=problem,
+        )
         if self._lag is not None:
-            self._around.metrics.lag.set(self._lag)
+            self._around.metrics.lag.set(self._lag + held)
 
     def _count(self, tally: Tally, duration: float) -> None:
         metrics, writer = self._around.metrics, self._writer
@@ -211,3 +224,14 @@ class Term:
         metrics.snapshots.inc(writer.snapshots - self._snapshots_counted)
         metrics.snapshot_size.set(writer.snapshot_bytes)
         self._snapshots_counted = writer.snapshots
+
+
+def _problem_of(hold: Hold) -> str | None:
+    if time.time() < hold.since + _LONG_TRANSACTION:
+        return None
+    topic, partition, offset = hold.place
+    return (
+        f"A producer has left a transaction open at offset {offset} of partition {partition} of "
+        f"the topic {topic!r}, and later events wait until it ends. If its producer is gone and "
+        "it does not time out, `kafka-transactions.sh find-hanging` shows what to abort."
+    )

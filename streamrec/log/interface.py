@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,20 @@ class Topic:
     id: str  # changes when the topic is deleted and created again; empty if the log has none
     starts: list[int]  # each partition's oldest offset still held
     ends: list[int]  # where a reader stands once it has read all that is committed
+    uncommitted: Sequence[int] = ()  # how many offsets an open transaction holds beyond each end
+
+    @property
+    def written_ends(self) -> list[int]:
+        """The ends once every open transaction has finished."""
+        return [end + more for end, more in zip_longest(self.ends, self.uncommitted, fillvalue=0)]
+
+
+class Hold(NamedTuple):
+    """Offsets that cannot be read until open transactions end. The place is the oldest one's."""
+
+    offsets: int
+    since: float  # when it was first seen, in epoch seconds
+    place: Source
 
 
 class LogReader(AbstractContextManager["LogReader"], ABC):
@@ -92,6 +107,10 @@ class LogReader(AbstractContextManager["LogReader"], ABC):
     @abstractmethod
     def lag(self) -> int:
         """Offsets between `offsets()` and the ends last seen, with no I/O. 0 means drained."""
+
+    def hold(self) -> Hold | None:
+        """What lies beyond those ends, with no I/O."""
+        return None
 
     @abstractmethod
     def close(self) -> None: ...

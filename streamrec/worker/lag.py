@@ -22,9 +22,11 @@ class LagMeter:
         pulse = self._replica.pulse
         told = pulse.lag if pulse is not None and pulse.version == header.version else header.lag
         ends = {
-            name: topic.ends for name, topic in self._topics.items() if header.reads(name, topic.id)
+            name: topic.written_ends
+            for name, topic in self._topics.items()
+            if header.reads(name, topic.id)
         }
-        return max(told or 0, lag(header.offsets, ends))
+        return max((told or 0) + (pulse.held if pulse else 0), lag(header.offsets, ends))
 
     def watch(self, log: EventLog, stop: threading.Event) -> None:
         """Run on a thread of its own. It asks the log only while the learner's word is old."""

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -110,6 +111,42 @@ def test_every_codec_is_learned_and_no_aborted_transaction(new_pipeline, kafka, 
         finish(60)
     pipeline.wait_until(lambda: (held := pipeline.header()) and held.offsets == {topic: [703]})
     pipeline.holds_exactly(EVENTS[:500])
+
+
+@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+def test_an_open_transaction_shows_in_the_status(
+    new_pipeline, kafka, redis_url, streamrec, monkeypatch, client
+):
+    monkeypatch.setattr("streamrec.learner.term._LONG_TRANSACTION", 2.0)
+    monkeypatch.setattr("streamrec.log.kafka.reader._CHECK_EVERY", 0.1)
+    pipeline = new_pipeline(kafka, redis_url, client)
+    topic, learner = pipeline.topic, pipeline.learner()
+    site = Site.start(streamrec, "serve", *pipeline.options)
+    sender = producer(kafka, transactional_id=topic)
+    sender.init_transactions(60)
+
+    for event in EVENTS[:10]:  # one is open nearly all the time, but none for long
+        sender.begin_transaction()
+        send(sender, topic, encoded([event]))
+        time.sleep(0.3)
+        assert site.client.status().problem is None
+        sender.commit_transaction(60)
+    pipeline.learned(10)
+
+    sender.begin_transaction()
+    send(sender, topic, encoded(EVENTS[900:901]))
+    site.client.send(EVENTS[10:15])
+    problem = wait_for(lambda: site.client.status().problem)
+    assert f"transaction open at offset 20 of partition 0 of the topic {topic!r}" in problem
+    status = site.client.status()
+    assert (status.lag, status.events) == (6, 10) and status.model_age_seconds > 1.5
+
+    learner.stop()
+    wait_for(lambda: not (status := site.client.status()).learner_alive and status.lag == 6)
+    pipeline.learner()
+    sender.abort_transaction(60)
+    pipeline.holds_exactly(EVENTS[:15])
+    wait_for(lambda: ((status := site.client.status()).lag, status.problem) == (0, None))
 
 
 def test_offsets_past_retention_stop_the_learner_and_not_the_worker(servers, kafka, streamrec):

@@ -41,12 +41,6 @@ class Admin:
     def describe(self, topics: list[str]) -> dict[str, Topic]:
         return self._ask(lambda: self._describe(topics)) if topics else {}
 
-    def written_ends(self, topic: str) -> list[int]:
-        """The ends with open transactions included."""
-        return self._ask(
-            lambda: self._offsets(self._metadata([topic]), OffsetSpec.LATEST, "read_uncommitted")
-        )[topic]
-
     def offsets_at(self, topics: list[str], time: float) -> Offsets:
         def look_up() -> Offsets:
             metadata = self._metadata(topics)
@@ -144,10 +138,16 @@ class Admin:
     def _describe(self, topics: list[str]) -> dict[str, Topic]:
         metadata = self._metadata(topics)
         starts = self._offsets(metadata, OffsetSpec.EARLIEST)
+        # In this order, so that a record written between the two does not pass for a transaction.
+        written = self._offsets(metadata, OffsetSpec.LATEST, "read_uncommitted")
         ends = self._offsets(metadata, OffsetSpec.LATEST)
         return {
-            # Brokers before 2.8 have no topic ids.
-            topic: Topic(str(metadata[topic].get("topic_id") or ""), starts[topic], ends[topic])
+            topic: Topic(
+                str(metadata[topic].get("topic_id") or ""),  # brokers before 2.8 have none
+                starts[topic],
+                ends[topic],
+                [max(at - end, 0) for at, end in zip(written[topic], ends[topic], strict=True)],
+            )
             for topic in topics
         }
 

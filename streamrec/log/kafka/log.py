@@ -49,7 +49,7 @@ class KafkaLog(EventLog):
         self.ensure_topics([topic])
         largest_batch = self._admin.largest_batch(topic)
         self._transport.send_bulk(self._settings, topic, _checked(chunks), largest_batch)
-        return {topic: self._admin.written_ends(topic)}
+        return {topic: self.describe([topic])[topic].written_ends}
 
     def reader(self, offsets: Offsets, topic_ids: Mapping[str, str]) -> LogReader:
         return KafkaReader(self._settings, self._transport, offsets, topic_ids)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from streamrec.errors import StreamrecError
 from streamrec.log.errors import EventsGone, OffsetsGone, TopicMissing, TopicRecreated
-from streamrec.log.interface import Records, Topic
+from streamrec.log.interface import Hold, Records, Source, Topic
 from streamrec.log.kafka.admin import Admin
 from streamrec.log.kafka.faults import unavailable
 from streamrec.log.kafka.transport import Consumer, Transport
@@ -38,6 +38,7 @@ class KafkaReader(MergingReader):
         self._paused: set[Partition] = set()
         self._gone: EventsGone | None = None
         self._checked_at = 0.0
+        self._holds: dict[Partition, Hold] = {}
         self._stalls: dict[tuple[Partition, int], int] = {}  # checks spent stuck at an offset
         try:
             self._check_topics()
@@ -61,6 +62,14 @@ class KafkaReader(MergingReader):
 
     def topic_ids(self) -> dict[str, str]:
         return dict(self._topic_ids)
+
+    def hold(self) -> Hold | None:
+        # A transaction that the consumer has passed has ended since the last check.
+        holds = [h for at, h in self._holds.items() if self._backlogs[at].fetched <= h.place.offset]
+        if not holds:
+            return None
+        oldest = min(holds, key=lambda hold: hold.since)
+        return oldest._replace(offsets=sum(hold.offsets for hold in holds))
 
     def close(self) -> None:
         self._drop_consumer()
@@ -116,17 +125,23 @@ class KafkaReader(MergingReader):
         self._checked_at = time.monotonic()
 
     def _check_partitions(self, name: str, topic: Topic) -> None:
-        for number, (start, end) in enumerate(zip(topic.starts, topic.ends, strict=True)):
+        marks = zip(topic.starts, topic.ends, topic.written_ends, strict=True)
+        for number, (start, end, written) in enumerate(marks):
             if (name, number) not in self._backlogs:
                 self._backlogs[name, number] = Backlog(0)
                 self._drop_consumer()
             backlog = self._backlogs[name, number]
-            past_the_end = (
-                backlog.fetched > end and backlog.fetched > self._admin.written_ends(name)[number]
-            )
-            if backlog.fetched < start or past_the_end:
+            if not start <= backlog.fetched <= written:
                 raise OffsetsGone(name, number, backlog.position, start)
             backlog.end = end
+            self._note_hold(Source(name, number, end), written - end)
+
+    def _note_hold(self, place: Source, offsets: int) -> None:
+        partition = place.topic, place.partition
+        known = self._holds.pop(partition, None)
+        if offsets:
+            since = known.since if known and known.place == place else time.time()
+            self._holds[partition] = Hold(offsets, since, place)
 
     def _check_progress(self) -> None:
         """The brokers answer, yet a partition with records to give delivers none."""
