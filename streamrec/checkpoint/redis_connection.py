@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, cast
 from urllib.parse import urlencode
 
@@ -76,3 +77,37 @@ def redis_errors(url: str) -> Iterator[None]:
         if isinstance(error, exceptions.OutOfMemoryError):
             raise Unavailable(f"{location} is out of memory: raise its maxmemory.") from None
         raise Unavailable(f"{location} is unavailable: {error}") from None
+
+
+class RedisLink:
+    """A client that connects at its first use, and follows its address to another server.
+
+    After a failover behind one address, open connections still lead to the demoted server.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    @cached_property
+    def _client(self) -> Redis:
+        return open_redis(self._url)
+
+    @contextmanager
+    def use(self) -> Iterator[Redis]:
+        try:
+            with redis_errors(self._url):
+                yield self._client
+        except Unavailable:
+            self.reconnect()
+            raise
+
+    def reconnect(self) -> None:
+        """Give up every connection, each once its present command is answered."""
+        client = vars(self).get("_client")
+        if isinstance(client, Redis):  # a cluster's client is told where its keys have gone
+            client.connection_pool.update_active_connections_for_reconnect()
+            client.connection_pool.disconnect(inuse_connections=False)
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            self._client.close()

@@ -1,17 +1,15 @@
 """The checkpoint store in Redis 7 or later. Each write is one script that checks the lease."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
 import structlog
-from redis import Redis
 from redis.exceptions import NoPermissionError, ResponseError
 
 from streamrec.checkpoint.errors import StoreRefused, Superseded
 from streamrec.checkpoint.header import Pulse, Version
-from streamrec.checkpoint.redis_connection import open_redis, redis_errors
+from streamrec.checkpoint.redis_connection import RedisLink
 from streamrec.checkpoint.redis_url import RedisUrl, key_prefix
 from streamrec.checkpoint.store import RECORDS_AT_ONCE, CheckpointStore
 
@@ -83,16 +81,13 @@ class RedisStore(CheckpointStore):
         self._url = url
         self._prefix = key_prefix(model)
         self._keys = [self._prefix + name for name in _KEYS]
-
-    @cached_property
-    def _redis(self) -> Redis:
-        return open_redis(self._url)
+        self._link = RedisLink(url)
 
     def check(self) -> None:
         url = RedisUrl.parse(self._url)
         location = url.location
-        with redis_errors(self._url):
-            client: Any = self._redis
+        with self._link.use() as redis:
+            client: Any = redis
             if is_cluster := url.topology == "cluster":
                 client = client.get_redis_connection(client.get_node_from_key(self._keys[0]))
             try:
@@ -125,8 +120,8 @@ class RedisStore(CheckpointStore):
         # Lua would copy the data twice, so the script only adopts a draft, which otherwise expires.
         # redis-py sends a memoryview without copying it either.
         draft = f"{name}:draft:{token}"
-        with redis_errors(self._url):
-            self._redis.set(f"{self._prefix}part:{draft}", memoryview(data), ex=_DRAFT_SECONDS)
+        with self._link.use() as redis:
+            redis.set(f"{self._prefix}part:{draft}", memoryview(data), ex=_DRAFT_SECONDS)
         self._write(_PUT_PART, token, name, parts=[draft, name])
 
     def commit(
@@ -160,16 +155,16 @@ class RedisStore(CheckpointStore):
         return Version(int(number), token)
 
     def latest(self) -> bytes | None:
-        with redis_errors(self._url):
-            newest = self._redis.xrevrange(self._prefix + "chain", count=1)
+        with self._link.use() as redis:
+            newest = redis.xrevrange(self._prefix + "chain", count=1)
         return next(iter(_records(newest)), None)
 
     def snapshot(self) -> bytes | None:
         return self._get("snapshot")
 
     def records_after(self, number: int, wait: float = 0) -> list[bytes]:
-        with redis_errors(self._url):
-            streams: Any = self._redis.xread(
+        with self._link.use() as redis:
+            streams: Any = redis.xread(
                 {self._prefix + "chain": f"{number}-0"},
                 count=RECORDS_AT_ONCE,
                 block=_milliseconds(wait) if wait else None,
@@ -180,27 +175,29 @@ class RedisStore(CheckpointStore):
         return self._get(f"part:{name}")
 
     def part_names(self) -> list[str]:
-        with redis_errors(self._url):
-            names: Any = self._redis.smembers(self._prefix + "parts")
+        with self._link.use() as redis:
+            names: Any = redis.smembers(self._prefix + "parts")
         return [name.decode() for name in names]
 
     def _stored_pulse(self) -> bytes | None:
         return self._get("pulse")
 
+    def reconnect(self) -> None:
+        self._link.reconnect()
+
     def close(self) -> None:
-        if "_redis" in vars(self):
-            self._redis.close()
+        self._link.close()
 
     def _get(self, name: str) -> bytes | None:
-        with redis_errors(self._url):
-            value: Any = self._redis.get(self._prefix + name)
+        with self._link.use() as redis:
+            value: Any = redis.get(self._prefix + name)
         return value if isinstance(value, bytes) else None
 
     def _run(self, script: str, *arguments: str | bytes | int, parts: Sequence[str] = ()) -> Any:
         # Sent whole each time: Redis caches what it compiles, and a new primary needs no priming.
         keys = self._keys + [f"{self._prefix}part:{name}" for name in parts]
-        with redis_errors(self._url):
-            return self._redis.eval(script, len(keys), *keys, *arguments)
+        with self._link.use() as redis:
+            return redis.eval(script, len(keys), *keys, *arguments)
 
     def _write(self, script: str, *arguments: str | bytes | int, parts: Sequence[str] = ()) -> None:
         if (refusal := self._run(script, *arguments, parts=parts)) is not None:

@@ -104,6 +104,9 @@ class CheckpointStore(AbstractContextManager["CheckpointStore"], ABC):
     @abstractmethod
     def _stored_pulse(self) -> bytes | None: ...
 
+    def reconnect(self) -> None:
+        """Look for the store afresh at its address, which may lead to another server by now."""
+
     @abstractmethod
     def close(self) -> None: ...
 

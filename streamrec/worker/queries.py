@@ -107,7 +107,7 @@ class Queries:
             freshness_seconds=replica.freshness,
             learner_alive=pulse is not None,
             store_reachable=replica.reachable,
-            problem=replica.problem or (pulse.problem if pulse else None),
+            problem=replica.problem or replica.learner_problem(),
             scale=header.settings.scale,
             stream_time=counts.stream_time,
             unpurged_erasures=counts.unpurged_erasures,

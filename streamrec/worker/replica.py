@@ -20,7 +20,9 @@ from streamrec.monitoring.tally import Gauge
 from streamrec.worker.refusals import Refusal
 
 _POLL_SECONDS = 0.5
+_SILENCE_SECONDS = 3.0  # without a learner; a hand-over between two takes less
 _NO_MODEL = "The store holds no model yet; a learner creates it."
+_NO_LEARNER = "No learner is running, or it cannot write to the store; its log says which."
 # A change of more bytes would hold up the queries for tens of ms: it is applied to a copy instead.
 _LARGEST_IN_PLACE = 128 * 2**20
 
@@ -47,12 +49,17 @@ class Replica:
         self._gauges = gauges  # this process's row of the tally
         self._follower = Follower(store, Predictor.restore)
         self._advancing = threading.Condition()  # held while the model changes
-        self._pulse_due = 0.0
+        self._pulse_due = self._reconnect_due = 0.0
 
     def loaded(self) -> Predictor:
         if self.model is None:
             raise Refusal(503, "not_ready", self.problem or "The model is loading.")
         return self.model
+
+    def learner_problem(self) -> str | None:
+        if (pulse := self.pulse) is not None:
+            return pulse.problem
+        return _NO_LEARNER if time.time() - self.current_as_of > _SILENCE_SECONDS else None
 
     def wait_for(self, offsets: Offsets, timeout: float) -> bool:
         """Whether the answers came to reflect the log up to `offsets` in time."""
@@ -102,6 +109,7 @@ class Replica:
             self._pulse_due = time.monotonic() + _POLL_SECONDS
             self.pulse = self._store.pulse()
             self._note_currency()
+            self._look_for_the_learner()
 
         if self.model is None:
             self._report(_NO_MODEL)
@@ -109,6 +117,12 @@ class Replica:
             self._report("The store has lost this version; waiting for its model to catch up.")
         else:
             self._report(None)
+
+    def _look_for_the_learner(self) -> None:
+        """A server that a failover has left behind answers reads, but hears from no learner."""
+        if self.pulse is None and time.monotonic() > self._reconnect_due:
+            self._reconnect_due = time.monotonic() + _SILENCE_SECONDS
+            self._store.reconnect()
 
     def _apply(self, change: Change) -> None:
         model = self.loaded()

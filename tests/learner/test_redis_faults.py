@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from redis import Redis
 
+from streamrec import Client
 from streamrec.checkpoint import format
 from streamrec.checkpoint.redis_url import key_prefix
+from streamrec.errors import Unavailable
 from tests.checkpoint.test_redis_setups import LEARNER_RIGHTS
 from tests.learner.metrics import metric, scrape
 from tests.learner.pipeline import learned_in_process, predictions, ratings, served_predictions
@@ -133,38 +135,68 @@ def test_a_sentinel_failover_that_loses_the_newest_writes(
 
 
 @contextmanager
-def forgetful_proxy(target_port):
-    """Passes every command on, and hangs up in place of every other reply to a commit."""
-    dropped, commits = [], []
+def proxy(target_port, hangs_up=lambda data, state, is_request: False):
+    """One address for Redis. Each new connection goes to `target_port()`, and stays there."""
 
     def relay(source, sink, state, is_request):
         with suppress(OSError), source, sink:
-            while data := source.recv(1 << 16):
-                if is_request and b"'XADD'" in data:
-                    commits.append(data)
-                    state["drop"] = len(commits) % 2
-                if not is_request and state.get("drop"):
-                    dropped.append(data)
-                    sink.shutdown(socket.SHUT_RDWR)
-                    return
+            while (data := source.recv(1 << 16)) and not hangs_up(data, state, is_request):
                 sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
 
     def accept():
         with suppress(OSError):
             while True:
                 client, state = listener.accept()[0], {}
-                server = socket.create_connection(("127.0.0.1", target_port))
+                server = socket.create_connection(("127.0.0.1", target_port()))
                 for ends in ((client, server, state, True), (server, client, state, False)):
                     threading.Thread(target=relay, args=ends, daemon=True).start()
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=accept, daemon=True).start()
-        yield f"redis://127.0.0.1:{listener.getsockname()[1]}", dropped
+        yield f"redis://127.0.0.1:{listener.getsockname()[1]}"
         listener.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.mark.parametrize("demoted", ["follows the new primary", "is cut off"])
+def test_a_failover_behind_one_address(new_pipeline, kafka, private_redis, streamrec, demoted):
+    old = primary = private_redis("--repl-diskless-sync-delay", 0)
+    new = private_redis("--repl-diskless-sync-delay", 0, "--replicaof", "127.0.0.1", old.port)
+    first, second = Redis.from_url(old.url), Redis.from_url(new.url)
+    with proxy(lambda: primary.port) as url:
+        pipeline = new_pipeline(kafka, url)
+        pipeline.publish(EVENTS[:500])
+        learner = pipeline.learner(lease_seconds=2)
+        site = Site.start(streamrec, "serve", *pipeline.options)
+        caller = Client(url, model=pipeline.settings.store.model)
+        wait_for(lambda: caller.status().events == 500)
+        wait_for(lambda: second.info()["master_link_status"] == "up")
+
+        second.replicaof("NO", "ONE")
+        first.replicaof("127.0.0.1", new.port if demoted != "is cut off" else free_port())
+        pipeline.publish(EVENTS[500:1000])
+        # The address still leads to the demoted server, where not even a pulse can be stored.
+        wait_for(lambda: "cannot write" in (site.client.status().problem or ""))
+        primary = new
+        wait_for(lambda: site.client.status().events == 1000, timeout=30)
+        wait_for(lambda: caller.status().events == 1000, timeout=30, ignoring=Unavailable)
+        wait_for(lambda: (status := site.client.status()).learner_alive and not status.problem)
+        learner.stop()
+    new_pipeline(kafka, new.url).holds_exactly(EVENTS[:1000])
+
+
 def test_a_commit_whose_reply_is_dropped_applies_once(new_pipeline, kafka, private_redis):
-    with forgetful_proxy(private_redis().port) as (url, dropped):
+    server, dropped, commits = private_redis(), [], []
+
+    def at_every_other_reply_to_a_commit(data, state, is_request):
+        if is_request and b"'XADD', chain" in data:
+            commits.append(data)
+            state["drop"] = len(commits) % 2
+        if is_dropped := not is_request and state.get("drop"):
+            dropped.append(data)
+        return is_dropped
+
+    with proxy(lambda: server.port, at_every_other_reply_to_a_commit) as url:
         pipeline, tokens = new_pipeline(kafka, url), set()
         learner = pipeline.learner()
         for sent in range(100, 600, 100):

@@ -29,8 +29,8 @@ export function showOutage(message) {
 }
 
 function healthOf(status) {
-  if (status.problem) return ["Not following the store", "bad"];
-  if (!status.learner_alive) return ["No learner", "bad"];
+  if (status.store_reachable && !status.learner_alive) return ["No learner", "bad"];
+  if (status.problem) return ["Held up", "bad"];
   if (status.drift.alarm) return ["Drift alarm", "warn"];
   if (status.model_age_seconds > STALE_SECONDS) {
     return [`${number(status.model_age_seconds)} s behind`, "warn"];
