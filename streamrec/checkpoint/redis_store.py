@@ -1,5 +1,6 @@
 """The checkpoint store in Redis 7 or later. Each write is one script that checks the lease."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,39 +13,67 @@ from streamrec.checkpoint.header import Pulse, Version
 from streamrec.checkpoint.redis_connection import RedisLink
 from streamrec.checkpoint.redis_url import RedisUrl, key_prefix
 from streamrec.checkpoint.store import RECORDS_AT_ONCE, CheckpointStore
+from streamrec.errors import Unavailable
 
 # A script returns nothing, or why it did not write. Redis does not roll a script back, so each
 # makes all its checks first; and a full Redis refuses a `#!lua` script whole, unless it is marked
 # as one that must run even then.
 _GROWS = "#!lua\n"
 _ALWAYS = "#!lua flags=allow-oom\n"
-_KEYS = ("lease", "pulse", "head", "chain", "snapshot", "parts")
-_NAMES = f"local {', '.join(_KEYS)} = unpack(KEYS, 1, {len(_KEYS)})\nlocal token = ARGV[1]\n"
-_FENCE = "if redis.call('GET', lease) ~= token then return 'the lease was lost' end\n"
+_KEYS = ("lease", "pulse", "head", "chain", "snapshot", "parts", "tenure", "clock")
+# A full Redis with a `volatile-*` policy evicts the lease and the pulse, since they expire. The
+# tenure is their copy that does not: it holds their deadline, and stands in for them until then.
+# It ends early if anyone else has committed. The time is read from a stream's id, which needs no
+# right beyond those that a commit does.
+_PRELUDE = f"""
+local {", ".join(_KEYS)} = unpack(KEYS, 1, {len(_KEYS)})
+local token = ARGV[1]
+local function now()
+    local id = redis.call('XADD', clock, '*', '', '')
+    redis.call('DEL', clock)
+    return tonumber(string.match(id, '^%d+'))
+end
+local function holder()
+    local leased = redis.call('GET', lease)
+    if leased then return leased end
+    local copy = redis.call('GET', tenure) or ''
+    local deadline, owner, seen = string.match(copy, '^(%d+) (%S+) (%S*) ')
+    if not owner or now() >= tonumber(deadline) then return false end
+    local newest = redis.call('GET', head) or ''
+    return (newest == seen or string.match(newest, '^%d+%-(.*)') == owner) and owner
+end
+local function hold(milliseconds, sign)
+    local deadline, newest = now() + milliseconds, redis.call('GET', head) or ''
+    redis.call('SET', lease, token, 'PX', milliseconds)
+    redis.call('SET', tenure, string.format('%.0f %s %s ', deadline, token, newest) .. sign)
+end
+"""
+_FENCE = "if holder() ~= token then return 'the lease was lost' end\n"
 _HAS_PARTS = """
 for at = first_part, #ARGV do
     if redis.call('SISMEMBER', parts, ARGV[at]) == 0 then return 'a part was lost' end
 end
 """
 
-_ACQUIRE = f"""{_ALWAYS}{_NAMES}
-local holder = redis.call('GET', lease)
-if holder and holder ~= token and ARGV[3] ~= 'seize' then return 'held' end
-redis.call('SET', lease, token, 'PX', ARGV[2])
+_ACQUIRE = f"""{_ALWAYS}{_PRELUDE}
+local present = holder()
+if present and present ~= token and ARGV[3] ~= 'seize' then return 'held' end
+hold(ARGV[2], '')
 """
-_RENEW = f"""{_ALWAYS}{_NAMES}{_FENCE}
-redis.call('PEXPIRE', lease, ARGV[2])
+_RENEW = f"""{_ALWAYS}{_PRELUDE}{_FENCE}
+hold(ARGV[2], ARGV[3])
 redis.call('SET', pulse, ARGV[3], 'PX', ARGV[2])
 """
-_RELEASE = f"{_ALWAYS}{_NAMES}{_FENCE}redis.call('DEL', lease, pulse)"
-_PUT_PART = f"""{_ALWAYS}{_NAMES}{_FENCE}
+_RELEASE = f"{_ALWAYS}{_PRELUDE}{_FENCE}redis.call('DEL', lease, pulse, tenure)"
+_DRAFT_LOST = "the draft was lost"
+_PUT_PART = f"""{_ALWAYS}{_PRELUDE}{_FENCE}
 local draft, part = unpack(KEYS, {len(_KEYS) + 1})
-if redis.call('PERSIST', draft) == 0 then return 'a part was lost' end
+if redis.call('PERSIST', draft) == 0 then return '{_DRAFT_LOST}' end
 redis.call('RENAME', draft, part)
 redis.call('SADD', parts, ARGV[2])
 """
 _DRAFT_SECONDS = 30
-_COMMIT = f"""{_GROWS}{_NAMES}
+_COMMIT = f"""{_GROWS}{_PRELUDE}
 local parent, version, id, record, is_snapshot = unpack(ARGV, 2, 6)
 local first_part = 7
 local present = redis.call('GET', head) or ''
@@ -59,15 +88,15 @@ end
 redis.call('XADD', chain, id, 'record', record)
 redis.call('SET', head, version)
 """
-_SET_SNAPSHOT = f"""{_ALWAYS}{_NAMES}{_FENCE}
+_SET_SNAPSHOT = f"""{_ALWAYS}{_PRELUDE}{_FENCE}
 local first_part = 4
 local newest = tonumber(string.match(redis.call('GET', head) or '', '^%d+'))
 if (newest or 0) < tonumber(ARGV[2]) then return 'the chain was rewound' end
 {_HAS_PARTS}
 redis.call('SET', snapshot, ARGV[3])
 """
-_TRIM = f"{_ALWAYS}{_NAMES}{_FENCE}redis.call('XTRIM', chain, 'MINID', ARGV[2])"
-_DROP_PARTS = f"""{_ALWAYS}{_NAMES}{_FENCE}
+_TRIM = f"{_ALWAYS}{_PRELUDE}{_FENCE}redis.call('XTRIM', chain, 'MINID', ARGV[2])"
+_DROP_PARTS = f"""{_ALWAYS}{_PRELUDE}{_FENCE}
 for at = 2, #ARGV do
     redis.call('UNLINK', KEYS[{len(_KEYS)} + at - 1])
     redis.call('SREM', parts, ARGV[at])
@@ -180,7 +209,10 @@ class RedisStore(CheckpointStore):
         return [name.decode() for name in names]
 
     def _stored_pulse(self) -> bytes | None:
-        return self._get("pulse")
+        if (pulse := self._get("pulse")) is not None or (tenure := self._get("tenure")) is None:
+            return pulse
+        deadline, _, _, copy = tenure.split(b" ", 3)
+        return copy if time.time() * 1000 < int(deadline) else None
 
     def reconnect(self) -> None:
         self._link.reconnect()
@@ -200,7 +232,13 @@ class RedisStore(CheckpointStore):
             return redis.eval(script, len(keys), *keys, *arguments)
 
     def _write(self, script: str, *arguments: str | bytes | int, parts: Sequence[str] = ()) -> None:
-        if (refusal := self._run(script, *arguments, parts=parts)) is not None:
+        refusal = self._run(script, *arguments, parts=parts)
+        if refusal == _DRAFT_LOST.encode():
+            raise Unavailable(
+                f"{RedisUrl.parse(self._url).location} has evicted a checkpoint on its way in, so "
+                "it is out of memory: raise its maxmemory."
+            )
+        if refusal is not None:
             raise Superseded(refusal.decode())
 
 

@@ -5,10 +5,11 @@ import sys
 
 import pytest
 
-from streamrec.checkpoint.errors import StoreRefused
+from streamrec.checkpoint.errors import StoreRefused, Superseded
+from streamrec.checkpoint.header import Pulse
 from streamrec.checkpoint.reader import load
 from streamrec.checkpoint.redis_connection import open_redis
-from streamrec.checkpoint.redis_url import RedisUrl
+from streamrec.checkpoint.redis_url import RedisUrl, key_prefix
 from streamrec.checkpoint.settings import StoreSettings, open_store
 from streamrec.errors import InvalidInput, Unavailable
 from tests.checkpoint.helpers import Author, Table
@@ -97,6 +98,52 @@ def test_a_redis_that_may_evict_is_refused(private_redis, policy):
         check(server.url)
     open_redis(server.url).config_set("maxmemory-policy", "volatile-lru")
     check(server.url)
+
+
+def test_an_evicted_lease_holds_until_its_deadline(private_redis):
+    server = private_redis(
+        *("--maxmemory-policy", "volatile-lru", "--maxmemory", 1),
+        *("--user", "learner", "on", ">secret", "~streamrec:*", *LEARNER_RIGHTS.split()),
+    )
+    with open_store(StoreSettings(f"redis://learner:secret@{server.address}")) as store:
+        assert store.acquire("a", 600)
+        store.renew("a", 600, Pulse(problem="two words"))
+        assert open_redis(server.url).keys() == [b"streamrec:{default}:tenure"]
+        assert not store.acquire("b", 600)
+        assert store.pulse() == Pulse(problem="two words")
+        store.renew("a", 0.05, Pulse())
+        wait_for(lambda: store.acquire("b", 600))
+        store.release("b")
+        assert store.pulse() is None and store.acquire("c", 600)
+
+
+def test_a_writer_that_knows_only_the_expiring_lease_is_respected(redis_url, name):
+    store = open_store(StoreSettings(redis_url, model=name))
+    redis, prefix = open_redis(redis_url), key_prefix(name)
+    store.acquire("a", 600)
+    redis.set(f"{prefix}lease", "other", ex=600)
+    with pytest.raises(Superseded):
+        store.renew("a", 600, Pulse())
+    redis.set(f"{prefix}head", "1-other")
+    redis.delete(f"{prefix}lease")
+    with pytest.raises(Superseded):
+        store.trim("a", 1)
+    assert store.acquire("b", 600)
+    assert redis.get(f"{prefix}lease") == b"b" and redis.ttl(f"{prefix}lease") > 0
+
+
+def test_a_part_that_is_evicted_on_its_way_in_can_be_sent_again(private_redis):
+    server = private_redis("--maxmemory-policy", "volatile-lru")
+    redis, part = open_redis(server.url), bytes(2**20)
+    with open_store(StoreSettings(server.url)) as store:
+        store.acquire("a", 600)
+        redis.config_set("maxmemory", redis.info("memory")["used_memory"] + 1_500_000)
+        with pytest.raises(Unavailable, match="out of memory"):
+            for number in range(5):
+                store.put_part("a", f"part{number}", part)
+        redis.config_set("maxmemory", 0)
+        store.put_part("a", "again", part)
+        assert store.part("again") == part
 
 
 def test_a_unix_socket(private_redis):

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -228,6 +229,28 @@ def test_a_damaged_checkpoint_is_learned_again(servers, redis_url, damaged):
     servers.publish(EVENTS[150:200])
     servers.learner()
     servers.holds_exactly(EVENTS[:200])
+
+
+def test_a_full_redis_that_evicts_expiring_keys(new_pipeline, private_redis, streamrec):
+    server = private_redis("--maxmemory-policy", "volatile-lru")
+    pipeline, redis = new_pipeline(None, server.url), Redis.from_url(server.url)
+    pipeline.publish(EVENTS[:500])
+    pipeline.learner(lease_seconds=2)
+    token = pipeline.learned(500).version.token
+    pipeline.learner(lease_seconds=2)  # stands by
+    site = Site.start(streamrec, "serve", *pipeline.options)
+
+    redis.config_set("maxmemory", 1)
+    pipeline.publish(EVENTS[500:1000])
+    wait_for(lambda: "out of memory" in (site.client.status().problem or ""), timeout=30)
+    for _ in range(25):  # for longer than the lease
+        status = site.client.status()
+        assert status.learner_alive and "out of memory" in status.problem
+        time.sleep(0.1)
+    assert redis.info("stats")["evicted_keys"] > 2
+    redis.config_set("maxmemory", 0)
+    pipeline.holds_exactly(EVENTS[:1000])
+    assert pipeline.header().version.token == token
 
 
 def test_a_redis_that_may_evict_is_refused(new_pipeline, private_redis):
