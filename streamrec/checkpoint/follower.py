@@ -39,6 +39,8 @@ class Follower(Generic[M]):
         self.header: Header | None = None  # of the last version handed out
         # The store holds no model, or another chain that has not yet read as far as ours.
         self.detached = False
+        # That other chain began from nothing, and will never hold all that ours does.
+        self.has_last_copy = False
         self._damage: _Damage | None = None
 
     def poll(self, wait: float) -> Loaded[M] | list[Change]:
@@ -78,7 +80,7 @@ class Follower(Generic[M]):
         return changes
 
     def _rejoin(self, wait: float) -> Loaded[M] | list[Change]:
-        head = self._store.head()
+        head, self.has_last_copy = self._store.head(), False
         if self.header is not None and head == self.header.version:
             self.detached = False
             return []
@@ -99,21 +101,26 @@ class Follower(Generic[M]):
                 # Cut short by damage, it is still whole as of an older version: better than none.
                 return load(self._store, self._restore)
             latest = latest_header(self._store)
-            if latest is None or not _has_caught_up(latest, self.header):
+            self.has_last_copy = latest is not None and _would_lose(latest, self.header)
+            if latest is None or not _may_replace(latest, self.header):
                 return None
             loaded = load(self._store, self._restore)
             if loaded and loaded.damage:
                 raise loaded.damage
-            return loaded if loaded and _has_caught_up(loaded.header, self.header) else None
+            return loaded if loaded and _may_replace(loaded.header, self.header) else None
         except DamagedCheckpoint as error:
             message = f"The stored checkpoint is damaged: {error}."
         self._damage = _Damage(snapshot, message, time.monotonic() + _DAMAGE_PAUSE)
         raise DamagedCheckpoint(message)
 
 
-def _has_caught_up(new: Header, old: Header) -> bool:
-    """Whether swapping to `new` would not take the answers back in time."""
-    return new.lag == 0 or all(
+def _may_replace(new: Header, old: Header) -> bool:
+    """Whether swapping to `new` would neither take the answers back in time nor lose events."""
+    return (new.lag == 0 or _has_read_as_far(new, old)) and not _would_lose(new, old)
+
+
+def _has_read_as_far(new: Header, old: Header) -> bool:
+    return all(
         new.reads(topic, old.topic_ids.get(topic, ""))
         and all(
             new_at >= old_at
@@ -121,3 +128,15 @@ def _has_caught_up(new: Header, old: Header) -> bool:
         )
         for topic, offsets in old.offsets.items()
     )
+
+
+def _would_lose(new: Header, old: Header) -> bool:
+    """Whether `new` began from nothing, unasked, and cannot learn all that `old` holds."""
+    if new.fresh_start in (None, old.fresh_start) or not old.events:
+        return False
+    began_late = any(
+        first and read
+        for topic, offsets in old.offsets.items()
+        for first, read in zip(new.first_offsets.get(topic, ()), offsets, strict=False)
+    )
+    return not old.replayable or began_late or (new.lag == 0 and not _has_read_as_far(new, old))

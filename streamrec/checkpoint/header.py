@@ -46,6 +46,9 @@ class Header(Struct, frozen=True, kw_only=True):
     first_offsets: dict[str, list[int]] = {}  # where the model began to read
     # Whether reading the topics from offset 0 gives all that the model holds, and no more.
     replayable: bool = True
+    # Set if a learner began this model from nothing, unasked: an id for that start.
+    # It cannot know whether an emptied store held a better one, but a worker that serves it can.
+    fresh_start: str | None = None
     # Offsets still to read. None if not known, as after a restore.
     lag: int | None = None
     # The log's times for the oldest and newest record that this version adds, if it adds any.

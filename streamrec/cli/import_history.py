@@ -73,7 +73,7 @@ def command(
         if not force:
             refuse_to_overwrite(opened, store)  # a running learner may have begun meanwhile
         with progress("Storing the model"):
-            header = install(opened, replace(header, replayable=False), model)
+            header = install(opened, replace(header, replayable=False, fresh_start=None), model)
     report_model("Imported", header, model.counts(), as_json)
 
 

@@ -17,6 +17,8 @@ from streamrec.cli.store_options import force_option, report_model, store_option
 @json_option
 def command(file: Path, force: bool, store: StoreSettings, as_json: bool) -> None:
     """Put a backup in the store. The learner reads on from the backup's offsets."""
+    from msgspec.structs import replace
+
     from streamrec.checkpoint.backup import read_backup
     from streamrec.learner.takeover import install, refuse_to_overwrite
     from streamrec.model.recommender import Recommender
@@ -26,5 +28,5 @@ def command(file: Path, force: bool, store: StoreSettings, as_json: bool) -> Non
         model = Recommender.restore(snapshot)
         if not force:
             refuse_to_overwrite(opened, store)
-        header = install(opened, header, model)
+        header = install(opened, replace(header, fresh_start=None), model)
     report_model("Restored", header, model.counts(), as_json)

@@ -27,6 +27,8 @@ class CannotContinue(StreamrecError):
 
 def place(header: Header, log: EventLog, settings: LearnerSettings, accept_loss: bool) -> Header:
     """The header with offsets for every topic to read, checked against what the log holds."""
+    if accept_loss:
+        header = replace(header, fresh_start=None)
     for name, topic in log.describe(settings.log.read_topics).items():
         if name not in header.offsets:
             header = start(header, log, name, topic, settings.start_from)

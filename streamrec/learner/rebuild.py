@@ -65,6 +65,7 @@ def base(
             offsets=present.first_offsets | header.offsets,
             first_offsets=present.first_offsets | header.first_offsets,
             replayable=present.replayable and header.replayable,
+            fresh_start=None if backup else present.fresh_start,
             topic_ids=present.topic_ids | header.topic_ids,
         )
     return model, header

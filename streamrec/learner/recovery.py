@@ -1,5 +1,6 @@
 """The model that a learner's term begins with, whatever state the store is in."""
 
+import secrets
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -68,7 +69,9 @@ def recover(
         )
     model_settings = remains.settings if remains else ModelSettings(**settings.model)
     _log.info("Starting a new model", **({"accepted_loss": obstacle} if obstacle else {}))
-    header = Header(settings=model_settings, replayable=obstacle is None)
+    header = Header(
+        settings=model_settings, replayable=obstacle is None, fresh_start=secrets.token_hex(6)
+    )
     return Start(Recommender(model_settings), header)
 
 

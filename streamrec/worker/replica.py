@@ -23,6 +23,11 @@ _POLL_SECONDS = 0.5
 _SILENCE_SECONDS = 3.0  # without a learner; a hand-over between two takes less
 _NO_MODEL = "The store holds no model yet; a learner creates it."
 _NO_LEARNER = "No learner is running, or it cannot write to the store; its log says which."
+_LAST_COPY = (
+    "The store has lost the model, and a learner has begun a new one that cannot hold all of it. "
+    "This worker keeps its copy. To put that back, run `streamrec backup FILE --url WORKER` and "
+    "`streamrec restore FILE --force`. To serve the new model instead, restart the worker."
+)
 # A change of more bytes would hold up the queries for tens of ms: it is applied to a copy instead.
 _LARGEST_IN_PLACE = 128 * 2**20
 
@@ -113,6 +118,8 @@ class Replica:
 
         if self.model is None:
             self._report(_NO_MODEL)
+        elif self._follower.has_last_copy:
+            self._report(_LAST_COPY)
         elif self._follower.detached:
             self._report("The store has lost this version; waiting for its model to catch up.")
         else:

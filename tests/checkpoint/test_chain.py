@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from streamrec.checkpoint.errors import DamagedCheckpoint, NewerFormat
 from streamrec.checkpoint.follower import Follower
@@ -147,6 +148,30 @@ def test_a_follower_keeps_its_model_until_another_chain_has_caught_up(store):
         assert replica.poll().follower.header == old.header and replica.follower.detached
         new.change()
     assert replica.holds(new) and not replica.follower.detached
+
+
+@pytest.mark.parametrize(
+    ("difference", "is_kept"),
+    [
+        ({}, False),
+        ({"first_offsets": {"ratings": [3]}}, True),
+        ({"topic_ids": {"ratings": "recreated"}}, True),
+        ({"topic_ids": {"ratings": ""}}, False),
+        ({"offsets": {"ratings": [9]}}, True),
+        ({"offsets": {"other": [10]}, "topic_ids": {"other": "id"}}, True),
+        ({"first_offsets": {"ratings": [3]}, "fresh_start": None}, False),
+        ({"first_offsets": {"ratings": [3]}, "fresh_start": "first"}, False),
+    ],
+)
+def test_a_fresh_start_replaces_only_a_model_that_it_contains(store, difference, is_kept):
+    author, replica = Author(store, offset=10), Replica(store)
+    old = replace(author.header, events=10, lag=0, fresh_start="first")
+    old = author.header = author.writer.replace(old, author.table.snapshot())
+    assert replica.holds(author)
+    new = replace(old, **{"fresh_start": "second"} | difference)
+    new = author.writer.replace(new, author.table.snapshot())
+    follower = replica.poll().follower
+    assert (follower.header, follower.has_last_copy) == (old if is_kept else new, is_kept)
 
 
 def test_a_chain_that_has_drained_the_log_has_caught_up(store):

@@ -14,7 +14,7 @@ from streamrec.log.kafka import connection
 from streamrec.log.kafka.admin import Admin
 from tests.learner.commands import command
 from tests.learner.metrics import metric
-from tests.learner.pipeline import ratings, served_predictions
+from tests.learner.pipeline import ratings, served_predictions, write_csv
 from tests.log.helpers import admin
 from tests.log.test_kafka import producer, send
 from tests.services.processes import free_port
@@ -266,6 +266,46 @@ def test_an_emptied_redis_behind_a_trimmed_topic(new_pipeline, kafka, private_re
     pipeline.learned(600)
     wait_for(lambda: site.client.status().events == 600)
     assert pipeline.model().counts().ratings == len({(e["user"], e["item"]) for e in EVENTS[:600]})
+
+
+@pytest.mark.parametrize(("lost", "way_out"), [("trimmed", "restore"), ("imported", "consent")])
+def test_a_worker_keeps_the_last_copy_when_kafka_has_forgotten_the_model(
+    new_pipeline, kafka, private_redis, streamrec, tmp_path, lost, way_out
+):
+    server = private_redis()
+    pipeline = new_pipeline(kafka, server.url)
+    if lost == "imported":
+        command("import", write_csv(tmp_path / "old.csv", EVENTS[:400]), *pipeline.options)
+    pipeline.publish(EVENTS[400 if lost == "imported" else 0 : 500])
+    learner = pipeline.learner()
+    pipeline.learned(500)
+    site = Site.start(streamrec, "serve", *pipeline.options)
+    before = served_predictions(site.client)
+    learner.stop()
+    if lost == "trimmed":
+        trim(kafka, pipeline.topic, 400)
+    with admin(kafka) as client:
+        model = pipeline.settings.store.model
+        client.delete_groups([f"streamrec.{model}", f"streamrec-unreplayable.{model}"])
+    Redis.from_url(server.url).flushall()
+
+    learner = pipeline.learner()
+    pipeline.learned(100)
+    wait_for(lambda: "backup FILE --url" in (site.client.status().problem or ""), timeout=30)
+    command("rebuild", *pipeline.options)  # which is no consent
+    pipeline.learned(100)
+    time.sleep(1)
+    assert (served_predictions(site.client) == before).all()
+
+    if way_out == "restore":
+        command("backup", tmp_path / "saved", "--url", site.url)
+        command("restore", tmp_path / "saved", "--force", *pipeline.store_options)
+    else:
+        learner.stop()
+        pipeline.learner(accept_loss=True)
+    pipeline.publish(EVENTS[500:600])
+    expected = (600 if way_out == "restore" else 200), None
+    wait_for(lambda: ((status := site.client.status()).events, status.problem) == expected)
 
 
 def test_a_new_model_may_begin_on_a_trimmed_topic(servers, kafka):
