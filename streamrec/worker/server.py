@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import structlog
 from granian.constants import HTTPModes
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server.embed.asyncio import Server
 
@@ -31,6 +32,9 @@ else:
 
 # How long a thread keeps the interpreter from a waiting query. Python's default is 5 ms.
 _SWITCH_SECONDS = 0.00005
+# For the next request's head to arrive whole. A load balancer must be the first to close an idle
+# connection, or a request can cross our close and get a 502; most do so after 60 to 90 s.
+_IDLE_SECONDS = 120
 
 logger = structlog.get_logger()
 
@@ -103,6 +107,7 @@ async def _serve_http(app: HttpApp, settings: WorkerSettings, stop: threading.Ev
         address=settings.host,
         port=settings.port,
         http=HTTPModes.http1,
+        http1_settings=HTTP1Settings(header_read_timeout=int(_IDLE_SECONDS * 1000)),
         websockets=False,
         backlog=4096,
         log_level=LogLevels.error,
