@@ -59,7 +59,7 @@ services:
 
   redis:
     <<: *service
-    image: redis:7.4.2-alpine
+    image: redis:7.4.11-alpine
     command:
       - redis-server
       - --bind

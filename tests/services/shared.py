@@ -17,7 +17,7 @@ from tests.services.servers import SINGLE_BROKER, KafkaServer, RedisServer
 from tests.services.waiting import wait_for
 
 KAFKA_IMAGE = "apache/kafka:4.2.1"
-REDIS_IMAGE = "redis:7.4.2-alpine"
+REDIS_IMAGE = "redis:7.4.11-alpine"
 
 
 class Service(NamedTuple):
