@@ -1,4 +1,4 @@
-"""Checkpoint format 1: a sealed manifest, then the arrays' raw bytes. See docs/checkpoints.md.
+"""A checkpoint: a sealed manifest, then the arrays' raw bytes. See docs/checkpoints.md.
 
 Arrays that workers need come first, so that a worker stops reading before the learner's own.
 """
@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from streamrec.checkpoint import dtypes
 from streamrec.checkpoint.errors import DamagedCheckpoint, NewerFormat
 from streamrec.checkpoint.header import Header
-from streamrec.model.state import LEARNER_ONLY, State
+from streamrec.model.state import FORMAT, LEARNER_ONLY, State
 
-FORMAT = 1
 MAGIC = b"STREAMREC"
 
 # Every format begins so: magic, format number, the manifest's length, then a checksum of these

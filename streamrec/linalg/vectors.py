@@ -2,7 +2,8 @@
 
 A `Vector` has its length in its type and lives in SIMD registers, so a kernel can write
 `f = times(D, alpha)` with no scratch array and no loop that the compiler may fail to vectorise.
-Vectors add, subtract and multiply with each other and with numbers. Nothing here checks bounds.
+Vectors add, subtract and multiply with each other and with numbers. Bounds are checked
+only under NUMBA_BOUNDSCHECK, like those of numba's own indexing.
 """
 
 import operator
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -47,8 +48,12 @@ class _Code:
         self.context, self.builder = context, builder
 
     def address(self, kind: Any, array: Any, vector: _VectorType, start: Any = None) -> Any:
-        data = self.context.make_array(kind)(self.context, self.builder, array).data
+        parts = self.context.make_array(kind)(self.context, self.builder, array)
+        data = parts.data
         if start is not None:
+            if config.BOUNDSCHECK:
+                for end in (start, self.builder.add(start, cgutils.intp_t(vector.length - 1))):
+                    cgutils.do_boundscheck(self.context, self.builder, end, parts.nitems)
             data = self.builder.gep(data, [start])
         return self.builder.bitcast(data, self.context.get_value_type(vector).as_pointer())
 

@@ -5,13 +5,11 @@ scaled so that 1 is the alarm. A user's burst counts as a few ratings, however l
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamrec.linalg.compiled import step
-from streamrec.linalg.tables import Record
+from streamrec.linalg.tables import Record, Tables
 from streamrec.model.layout import RATING_BINS
 from streamrec.model.results import Drift
 
@@ -20,6 +18,7 @@ _RECENT_SAMPLES, _SETTLED_SAMPLES = 500.0, 1_000.0
 _QUIET_RATINGS, _QUIET_SAMPLES = 500.0, 300.0  # before which nothing is known to compare with
 _HIGHEST, _CLEARS, _SUSPICIOUS = 1.5, 0.3, 0.1
 _BINNED_AT_ONCE = 64
+_RUNAWAY_ERROR = 9.0  # squared, in standard units, where guessing the mean gives 1
 
 
 @step
@@ -107,7 +106,15 @@ def alarm_rises(drift: Record, age: float) -> bool:
     return False
 
 
-def report(record: NDArray[Any], totals: NDArray[Any]) -> Drift:
+def has_run_away(model: Tables) -> bool:
+    """Whether the model has long been far worse than the mean rating, which no drift explains."""
+    drift = model.drift
+    is_wrong = drift["settled_window"] > _QUIET_SAMPLES and drift["settled_error"] > _RUNAWAY_ERROR
+    return bool(is_wrong or model.learned["noise"] > _RUNAWAY_ERROR)
+
+
+def report(model: Tables) -> Drift:
+    record, totals = model.drift, model.totals
     drift = dict(zip(record.dtype.names or (), record.item(), strict=True))
 
     def mean(name: str, window: str = "window") -> float | None:
@@ -140,4 +147,5 @@ def report(record: NDArray[Any], totals: NDArray[Any]) -> Drift:
         new_item_share=mean("new_items", "event_window"),
         subspace_turn=float(totals["turn"]) if totals["refits"] > 1 else None,
         energy_kept=float(totals["energy_kept"]) if totals["refits"] else None,
+        runaway=has_run_away(model),
     )

@@ -25,6 +25,7 @@ from streamrec.model.layout import (
     CONTENT_WIDTH,
     FULL_INFLUENCE,
     LOG_COUNT,
+    QUALITY,
     RATED,
     RATING_MASS,
     SCALARS,
@@ -192,7 +193,7 @@ def _terms(model: Tables, item: int, time: float) -> tuple[float, ...]:
     for lane in (CONSTANT, MOOD, SEASON):
         level += work.features[lane] * work.taste[lane]
     fit = inner(work.features, 0, work.taste, 0, _width(model)) - level
-    filtered = baseline.filtered(work.person[0], thing, time)
+    filtered = baseline.filtered(work.person[0], thing.standing[QUALITY], time)
     level += row.bias - filtered
     correction = baseline.correction(model, work.person[0], thing, time)
     return level, fit, correction, filtered, 1.0, fit * filtered

@@ -1,7 +1,8 @@
 """Each user's ratings and interactions: one slot for each, in a chain of small chunks.
 
 A slot never moves. Re-rating changes it in place, and unrating leaves its time behind, so that an
-older rating that arrives later is recognised.
+older rating that arrives later is recognised. Queries do not follow the chain, where views or
+unratings can bury a rating at any depth, but the two lists of `chunk_lists.py`.
 """
 
 import math
@@ -11,7 +12,7 @@ from streamrec.linalg.tables import Record, Tables
 from streamrec.model.changes import mark
 from streamrec.model.layout import CHUNK_SLOTS, FULL_INFLUENCE, INTERACTED, RATED, SURPRISE_STEPS
 
-_STRONGEST = 6.0
+_WEAKEST, _STRONGEST = 1e-3, 6.0
 
 
 @step
@@ -56,7 +57,9 @@ def is_held(model: Tables, slot: Record) -> bool:
 def strength(slot: Record) -> float:
     """1 for a rating or an interaction of weight 1, and 1 more for each doubling of weight."""
     if slot.kind == INTERACTED:
-        return 1.0 if slot.value == 1 else min(math.log2(1 + slot.value), _STRONGEST)
+        if slot.value == 1:
+            return 1.0
+        return min(max(math.log2(1 + slot.value), _WEAKEST), _STRONGEST)
     return 1.0 if slot.kind == RATED else 0.0
 
 

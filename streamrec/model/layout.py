@@ -43,10 +43,20 @@ SLOT = record(
     value="f8",  # the rating, or the interaction's weight
     time="f8",
 )
-CHUNK = record(user="i4", previous="i4")
+# A user's chunks lie on two lists as well, of those that hold ratings and interactions.
+RATINGS, INTERACTIONS = range(2)
+CHUNK = record(user="i4", previous="i4", older=("i4", (2,)))
+# What a slot's rating has added to values that users share, so that it can be taken out again.
+SHARE = record(
+    log_weight="f4",  # in its item's bias, plus the item's `forgotten` at the time
+    residual="i2",  # what it says that bias is, in SURPRISE_STEPS
+    scale_weight="i2",  # in the mean and spread of all ratings, in SURPRISE_STEPS
+)
+KEPT_IN_SCALE = -1  # the `scale_weight` of a rating that can no longer be taken out
 
 USER = record(
     time="f8",  # of the latest event
+    rated_at="f8",  # of the latest rating, from which the mood fades
     erased_at="f8",  # events up to this time are dropped
     visit="f8",  # `totals.age` at the last event
     events="f8",
@@ -60,6 +70,7 @@ USER = record(
     excess_noise="f4",  # over the usual user's, as a share of it
     item_bias="f4",  # the mean over the items rated
     last_slot="i4",
+    newest_chunks=("i4", (2,)),  # the heads of the two lists
     ratings="i4",
     interactions="i4",
     returning="u1",  # the row stands for an id that was erased before
@@ -75,6 +86,7 @@ ITEM = record(
     erased_at="f8",
     evidence="f4",  # the precision that the ratings give the bias
     total="f4",  # of their residuals, each weighted by its precision
+    forgotten="f4",  # minus the logarithm of the share that is left of the first rating's weight
     variance="f4",
     rater_bias="f4",  # the mean over the users who rated it
     rating_mass="f4",  # ratings, each counted by its influence
@@ -88,7 +100,8 @@ ITEM = record(
     hidden="u1",
     known="u1",  # described, rated or interacted with
     has_slots="u1",
-    unused=("u1", (17,)),  # fills the last cache line
+    tied="u1",  # holds an event dated exactly `erased_at`
+    padding=("u1", (12,)),  # fills the last cache line
 )
 
 # The numbers that begin an item's vector. Its taste row and its activity row follow them.
@@ -103,11 +116,13 @@ TOTALS = record(
     age="f8",  # ratings and interactions, each counted by its influence
     activity="f8",  # the same, each counted in full
     stream_time="f8",
-    settled_time="f8",  # follows the stream time, and no few timestamps can move it
+    settled_time="f8",  # the latest that many events in a row have reached
     block_earliest="f8",
-    previous_time="f8",  # of the last event
-    agreed_time="f8",  # the latest that two events in a row have reached
+    leapt_from="f8",  # this and the next: the gap that the stream time last jumped over
+    leapt_to="f8",
+    objection_time="f8",  # of the last event inside that gap
     silence="f8",  # how far long pauses have moved the trends' clocks
+    silence_owed="f8",  # for a leap that too few events have confirmed
     turn="f8",
     energy_kept="f8",
     activity_energy="f8",
@@ -115,7 +130,11 @@ TOTALS = record(
     activity_values=("f8", (64,)),  # singular values at the last refit
     taste_values=("f8", (64,)),
     block_events="i8",
+    support="i8",  # events since the leap that agree with it
+    objections="i8",  # and those that lie inside its gap
     events="i8",
+    outdated_events="i8",
+    erased_events="i8",
     ratings="i8",
     interactions="i8",
     users="i8",

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.linalg.tables import Tables, zeros
-from streamrec.model import baseline, fold_in, pairs, ranking_training
+from streamrec.model import baseline, chunk_lists, fold_in, pairs, ranking_training, trends
 from streamrec.model.changes import take_marked, words
 from streamrec.model.content import ContentFit
 from streamrec.model.finite import require_finite
@@ -17,12 +17,13 @@ from streamrec.model.layout import (
     CONTEXT_FEATURES,
     EMPTY,
     RANKING_FEATURES,
+    SHARE,
     SLOT,
     record,
 )
 from streamrec.model.matrix import RevisedMatrix
 from streamrec.model.settings import ModelSettings
-from streamrec.model.state import LEARNER_ONLY, State
+from streamrec.model.state import FORMAT, LEARNER_ONLY, State
 from streamrec.model.store import Column, Group, Store
 
 EVENT = record(
@@ -37,6 +38,7 @@ EVENT = record(
     baseline="f8",
 )
 EVENTS_AT_ONCE = 8192
+SHARES = f"{LEARNER_ONLY}shares"
 SCHEDULE = record(
     fade="f8",  # with `era`, how the taste matrix has weighed earlier eras since the last freeze
     era="i8",
@@ -55,10 +57,8 @@ REVISION = record(
 TUNING = record(context=("f8", (CONTEXT_FEATURES,) * 2), trend_mass="f8", trend_clock="f8")
 
 
-def _covariance(variances: NDArray[np.float64]) -> NDArray[Any]:
-    held = zeros((), record(covariance=("f8", (len(variances),) * 2)))
-    held["covariance"] = np.diag(variances)
-    return held
+def _covariance(size: int) -> NDArray[Any]:
+    return zeros((), record(covariance=("f8", (size, size))))
 
 
 class LearnerStore(Store):
@@ -75,12 +75,18 @@ class LearnerStore(Store):
             taste=taste.tables,
             schedule=zeros((), SCHEDULE),
             tuning=zeros((), TUNING),
-            fold_in=_covariance(fold_in.VARIANCES),
-            ranking=_covariance(ranking_training.VARIANCES),
+            fold_in=_covariance(len(fold_in.VARIANCES)),
+            ranking=_covariance(len(ranking_training.VARIANCES)),
             pool=zeros((), record(items=("i4", (ranking_training.POOL,)))),
             from_content=zeros(CONTENT_WIDTH * self.width, np.float32),
             journal=zeros(0, REVISION),
+            shares=zeros(0, SHARE),
+            since_pause=zeros((), trends.SINCE_PAUSE),
             # The rest is not stored.
+            back_links=zeros(0, chunk_lists.BACK_LINKS),
+            earlier_on_item=zeros(0, np.int32),
+            latest_on_item=zeros(0, np.int32),
+            progress=zeros((), record(next="i8")),
             changed_journal=zeros(1, np.int64),
             inbox=zeros(EVENTS_AT_ONCE, EVENT),
             pairs=zeros(64, np.int64),
@@ -92,7 +98,7 @@ class LearnerStore(Store):
             ),
             scratch=zeros((), record(gradient=("f8", (len(ranking_training.VARIANCES),)))),
         )
-        tables.tuning["context"] = np.diag(baseline.CONTEXT_VARIANCES)
+        self.reset_learned()
         tables.schedule[["fade", "live", "due"]] = 1, settings.live_revisions, 16
         self._list_own_tables()
         self._room.clear()
@@ -102,14 +108,20 @@ class LearnerStore(Store):
         self._described: set[int] = set()
         self._stored_records: dict[str, bytes] = {}
 
+    def reset_learned(self) -> None:
+        super().reset_learned()
+        self.tables.tuning["context"] = np.diag(baseline.CONTEXT_VARIANCES)
+        self.tables.fold_in["covariance"] = np.diag(fold_in.VARIANCES)
+        self.tables.ranking["covariance"] = np.diag(ranking_training.VARIANCES)
+
     def _list_own_tables(self) -> None:
         tables, content = self.tables, self.catalogue_fit.tables
         own = {
             name: getattr(tables, name)
-            for name in ("schedule", "tuning", "fold_in", "ranking", "pool")
+            for name in ("schedule", "tuning", "fold_in", "ranking", "pool", "since_pause")
         }
         own |= {"content_fit": content.progress, "from_content": tables.from_content}
-        self.groups["basis"] = Group(tables.schedule, "basis", [])
+        self.groups["basis"] = Group(tables.schedule, "basis", [], [])
         for name in ("activity", "taste"):
             matrix, prefix = getattr(tables, name), f"{LEARNER_ONLY}{name}"
             own |= {f"{name}.core": matrix.svd.core, f"{name}.lens": matrix.lens}
@@ -119,9 +131,16 @@ class LearnerStore(Store):
             self.groups["basis"].columns.append(Column(f"{prefix}.basis", matrix, "basis"))
         self.records |= {LEARNER_ONLY + name: held for name, held in own.items()}
         journal = Column(f"{LEARNER_ONLY}journal", tables, "journal")
-        self.groups["journal"] = Group(tables.schedule, "journal", [journal])
+        self.groups["journal"] = Group(tables.schedule, "journal", [journal], [])
         terms = Column(f"{LEARNER_ONLY}terms", content, "terms")
-        self.groups["terms"] = Group(content.progress, "terms", [terms])
+        self.groups["terms"] = Group(content.progress, "terms", [terms], [])
+        self.groups["slots"].columns.append(Column(SHARES, tables, "shares"))
+        for group, name in (
+            ("chunks", "back_links"),
+            ("slots", "earlier_on_item"),
+            ("items", "latest_on_item"),
+        ):
+            self.groups[group].derived.append(Column(name, tables, name))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -145,17 +164,16 @@ class LearnerStore(Store):
 
     def add_rows(self) -> None:
         """Take into use the rows of ids that were added outside the compiled loop."""
-        sizes, users, items = self.model.sizes, len(self.users.names), len(self.items.names)
-        if users > self._room["users"] or items > self._room["items"]:
-            self.make_room()
-        sizes["users"], sizes["items"] = users, items
+        self.model.sizes[["users", "items"]] = len(self.users.names), len(self.items.names)
 
     def index_pairs(self) -> None:
         """Prepare to learn, after taking in a snapshot or changes."""
         tables, schedule = self.tables, self.tables.schedule
         filled = np.count_nonzero(self.model.slots["kind"][: self.model.sizes["slots"]] != EMPTY)
         tables.pairs, tables.room["pairs"] = zeros(64 + int(2.5 * filled), np.int64), filled
-        pairs.index_slots(tables.pairs, self.model)
+        tables.latest_on_item[:] = tables.back_links["newer"][:] = 0
+        pairs.index_slots(tables)
+        chunk_lists.link_back(tables)
         if schedule["frozen_slots"]:
             self.reserve_journal(int(schedule["journal"] + schedule["due"] - schedule["revisions"]))
         self.make_room()
@@ -185,7 +203,7 @@ class LearnerStore(Store):
 
     def take_changes(self) -> State:
         change = self.users.take_changes() | self.items.take_changes()
-        change |= self.catalogue.take_changes()
+        change |= self.catalogue.take_changes() | {"format": np.array(FORMAT)}
         for name, held in self.records.items():
             if (data := held.tobytes()) != self._stored_records.get(name):
                 change[name], self._stored_records[name] = held.copy(), data

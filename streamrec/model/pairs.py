@@ -1,6 +1,7 @@
 """The learner's hash table from a user and an item to their slot. It is rebuilt, never stored.
 
 An entry is 31 bits of the key's hash above the slot's number; the hash also gives its place.
+Beside it, each item's slots form a chain, for the day that the item is removed.
 """
 
 import numpy as np
@@ -72,10 +73,16 @@ def _slot_key(model: Tables, slot: int) -> int:
     return key_of(owner(model, slot), held.item, held.kind == INTERACTED)
 
 
+@step
+def link_to_item(learner: Tables, slot: int, item: int) -> None:
+    learner.earlier_on_item[slot], learner.latest_on_item[item] = learner.latest_on_item[item], slot
+
+
 @kernel
-def index_slots(entries: Entries, model: Tables) -> None:
-    count = model.sizes.slots
+def index_slots(learner: Tables) -> None:
+    model, entries, count = learner.model, learner.pairs, learner.model.sizes.slots
     for slot in range(count):
         prefetch(entries, home(entries, _slot_key(model, min(slot + _AHEAD, count - 1))))
         if model.slots[slot].kind != EMPTY:
             insert(entries, _slot_key(model, slot), slot)
+            link_to_item(learner, slot, model.slots[slot].item)

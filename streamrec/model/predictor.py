@@ -19,6 +19,7 @@ from streamrec.linalg.tables import raw
 from streamrec.model import drift, layout, queries
 from streamrec.model.concepts import concepts
 from streamrec.model.export import stored_events
+from streamrec.model.ids import Erasures
 from streamrec.model.results import (
     Concept,
     Counts,
@@ -33,6 +34,7 @@ from streamrec.model.results import (
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import State
 from streamrec.model.store import Store, settings_of
+from streamrec.model.threads import guard_from_forks
 from streamrec.model.top_n import sort_index
 
 Id = str | int
@@ -54,17 +56,21 @@ class Predictor:
         self._work.reserve("pairs", _PAIRS_AT_ONCE)
         self._pairs = self._work.pairs.view(np.uint8).data
         self._lock = threading.RLock()
+        guard_from_forks(self)
 
     def _new_store(self) -> Store:
         return Store(self.settings)
 
+    def _come_to_rest(self) -> None:
+        """Wait for work on other threads, which a forked child would not have."""
+
     @cached_property
     def _predict_pairs(self) -> Any:
-        return self._model.entry(queries.predict_pairs, 0)
+        return self._model.entry(queries.predict_pairs, 0, 0)
 
     @cached_property
     def _best_items(self) -> Any:
-        return self._model.entry(queries.best_items, 0, 0, 0.0, 0, 0, 0, False)
+        return self._model.entry(queries.best_items, 0, 0, 0.0, 0, 0, 0, 0, False)
 
     @classmethod
     def restore(cls, snapshot: State) -> Self:
@@ -102,13 +108,10 @@ class Predictor:
             column = column or self._item_row(check_id(item, "item"), 0)
             _write_pair(self._pairs, 0, row, column, time)
             if ratings is None and not explain:
-                self._predict_pairs(self._model, 1)
+                self._predict_pairs(self._model, 1, 0)
                 return Prediction(*_read_prediction(self._pairs))
             names = self._give(ratings)
-            try:
-                self._predict_pairs(self._model, 1)
-            finally:
-                self._work.query["given"] = 0
+            self._predict_pairs(self._model, 1, len(names))
             prediction = Prediction(*_read_prediction(self._pairs))
             if explain:
                 queries.explain_prediction(self._model)
@@ -137,15 +140,12 @@ class Predictor:
             answers["user"] = 0 if is_anonymous else self._store.users.look_up(users)
             answers["item"], answers["time"] = self._store.items.look_up(items), times
             order = np.argsort(answers["user"], kind="stable")
-            self._give(ratings)
-            try:
-                for start in range(0, len(order), _PAIRS_AT_ONCE):
-                    piece = order[start : start + _PAIRS_AT_ONCE]
-                    pairs[: len(piece)] = opaque[piece]
-                    self._predict_pairs(self._model, len(piece))
-                    opaque[piece] = pairs[: len(piece)]
-            finally:
-                self._work.query["given"] = 0
+            given = len(self._give(ratings))
+            for start in range(0, len(order), _PAIRS_AT_ONCE):
+                piece = order[start : start + _PAIRS_AT_ONCE]
+                pairs[: len(piece)] = opaque[piece]
+                self._predict_pairs(self._model, len(piece), given)
+                opaque[piece] = pairs[: len(piece)]
         return list(map(Prediction, *(answers[name].tolist() for name in answers.dtype.names[3:])))
 
     def recommend(
@@ -166,11 +166,9 @@ class Predictor:
         with self._lock:
             row = self._checked_user_row(user)
             given = self._give(ratings)
-            try:
-                best = self._search(row, 0, time, n, only, exclude, tags, bool(include_seen))
-            finally:
-                if given:
-                    self._work.query["given"] = 0
+            best = self._search(
+                row, 0, time, n, len(given), only, exclude, tags, bool(include_seen)
+            )
             names, title = self._store.items.names, self._store.catalogue.titles.get
             listed += [
                 Recommendation(names[i], score, rating, title(i)) for i, score, rating in best
@@ -195,7 +193,7 @@ class Predictor:
         """The items most like this one in audience, taste and content; none for an unknown one."""
         with self._lock:
             row = self._item_row(check_id(item, "item"), 0)
-            best = self._search(0, row, 0.0, n, only, exclude, tags, True)
+            best = self._search(0, row, 0.0, n, 0, only, exclude, tags, True)
             if not self._model.items["known"][row]:
                 return []
             return [self._listed(other, min(score, 1.0)) for other, score, _ in best]
@@ -228,7 +226,7 @@ class Predictor:
 
     def drift(self) -> Drift:
         with self._lock:
-            return drift.report(self._model.drift, self._model.totals)
+            return drift.report(self._model)
 
     def concepts(
         self, matrix: Literal["activity", "taste"] = "activity", poles: int = 5
@@ -240,6 +238,12 @@ class Predictor:
     def stored_events(self) -> Iterator[EventBatch]:
         """Events that give a new model the same catalogue and history. Learn nothing meanwhile."""
         return stored_events(self._store)
+
+    def erasures(self) -> Erasures:
+        """Who has been erased and when, as keyed hashes, for `Recommender.adopt`."""
+        with self._lock:
+            rows = self._model.users[: len(self._store.users.names)]
+            return self._store.users.erasures(np.flatnonzero(rows["returning"]).tolist())
 
     def _checked_user_row(self, user: Id | None) -> int:
         return 0 if user is None else self._user_row(check_id(user, "user"), 0)
@@ -262,7 +266,7 @@ class Predictor:
         self._work.reserve("given", len(checked))
         given = self._work.given[: len(checked)]
         given["item"], given["value"] = self._store.items.look_up(checked), list(checked.values())
-        given["kind"], self._work.query["given"] = layout.RATED, len(checked)
+        given["kind"] = layout.RATED
         return list(checked)
 
     def _search(
@@ -271,6 +275,7 @@ class Predictor:
         like: int,
         time: float,
         n: int,
+        given: int,
         only: Iterable[Id] | None,
         exclude: Iterable[Id] | None,
         tags: Iterable[str] | None,
@@ -297,7 +302,7 @@ class Predictor:
         if candidates is None and model.index.state["widenings"] > 4 * items:
             sort_index(model)
         count = -1 if candidates is None else self._put("candidates", candidates)
-        found = self._best_items(model, user, like, time, n, excluded, count, include_seen)
+        found = self._best_items(model, user, like, time, n, given, excluded, count, include_seen)
         best: list[tuple[int, float, float]] = work.best[:found].tolist()
         return best
 

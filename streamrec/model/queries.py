@@ -6,7 +6,7 @@ from streamrec.linalg.compiled import kernel, step
 from streamrec.linalg.ridge import inner
 from streamrec.linalg.tables import Tables
 from streamrec.linalg.vectors import LANES, dot, lanes, load, store
-from streamrec.model import fold_in, profile, ranking, scale, top_n, votes
+from streamrec.model import clock, fold_in, profile, ranking, scale, top_n, votes
 from streamrec.model.history import is_held, slot_before
 from streamrec.model.layout import CONTENT_WIDTH, RATED, SCALARS
 
@@ -14,25 +14,25 @@ _TASTE_LIKENESS = 0.5  # the weight of taste in a similarity, beside activity's 
 
 
 @step
-def _fold_in(model: Tables, user: int, time: float) -> None:
-    profile.gather(model, user, time)
+def _fold_in(model: Tables, user: int, time: float, given: int) -> None:
+    profile.gather(model, user, time, given)
     fold_in.fit(model, time)
 
 
 @step
-def _when(model: Tables, time: float) -> float:
-    return model.totals.stream_time if math.isnan(time) else time
+def _when(model: Tables, user: int, time: float) -> float:
+    return clock.present_for(model.totals, model.users[user]) if math.isnan(time) else time
 
 
 @kernel
-def predict_pairs(model: Tables, count: int) -> None:
+def predict_pairs(model: Tables, count: int, given: int) -> None:
     """Fill in `work.pairs`. A run of pairs with one user and time is folded in once."""
     user, time = -1, 0.0
     for at in range(count):
         pair = model.work.pairs[at]
-        if pair.user != user or _when(model, pair.time) != time:
-            user, time = pair.user, _when(model, pair.time)
-            _fold_in(model, user, time)
+        if pair.user != user or _when(model, user, pair.time) != time:
+            user, time = pair.user, _when(model, pair.user, pair.time)
+            _fold_in(model, user, time, given)
         rating, plain = fold_in.estimate(model, pair.item, time)
         pair.rating, pair.baseline = (
             scale.on_scale(model.scale, rating),
@@ -70,22 +70,23 @@ def best_items(
     like: int,
     time: float,
     n: int,
+    given: int,
     excluded: int,
     candidates: int,
     include_seen: bool,
 ) -> int:
     """Write the best items for a user to `work.best`, or with `like` those most like that item."""
-    work, time = model.work, _when(model, time)
+    work, time = model.work, _when(model, user, time)
     if like:
         _aim_at(model, like)
     else:
-        _fold_in(model, user, time)
+        _fold_in(model, user, time, given)
         ranking.prepare(model, user, time)
         ranking.merge_directions(model)
     _rule_out(work, excluded)
     work.marks[like].round = work.query.round
     if not include_seen:
-        for at in range(work.query.given):
+        for at in range(given):
             work.marks[work.given[at].item].round = work.query.round
         slot = model.users[user].last_slot
         while slot:
@@ -135,7 +136,7 @@ def explain_ranking(model: Tables, user: int, item: int, time: float) -> None:
         contributions[at] = 0.0
 
     # Through the taste that was folded in: the dual form, for the item's own lanes alone.
-    fold_in.estimate(model, item, _when(model, time))
+    fold_in.estimate(model, item, _when(model, user, time))
     for lane in range(SCALARS):
         work.features[lane] = 0.0
     fold_in.solve_weighted(model, 0.0, 1.0)

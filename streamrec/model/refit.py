@@ -20,7 +20,7 @@ from streamrec.linalg.revision import revise_cell
 from streamrec.linalg.ridge import Singles
 from streamrec.linalg.subspace import Cells, leading_triplets
 from streamrec.linalg.tables import Tables
-from streamrec.model import erasure, history
+from streamrec.model import drift, erasure, history, mending
 from streamrec.model.fold_in import FADE
 from streamrec.model.layout import CHUNK_SLOTS, QUALITY
 from streamrec.model.learner_store import LearnerStore
@@ -43,6 +43,7 @@ class Refitter:
     def __init__(self, store: LearnerStore) -> None:
         self._store = store
         self._running: Future[list[_Fit]] | None = None
+        self._background: ThreadPoolExecutor | None = None
 
     def attend(self) -> None:
         """Start a refit or swap one in, if its revision count has come."""
@@ -54,7 +55,7 @@ class Refitter:
             assert self._running is not None
             self._swap(self._running.result())
         elif not store.settings.refits:
-            self._sweep()
+            self._tidy()
             for matrix in store.matrices:
                 matrix.refresh_transform()
             self._finish()
@@ -71,27 +72,35 @@ class Refitter:
     def resume(self) -> None:
         """Start the work of a refit whose input is frozen, unless it is running."""
         if self._running is None and self._store.tables.schedule["frozen_slots"]:
-            background = ThreadPoolExecutor(1, "refit")
-            self._running = background.submit(_fit, self._input())
-            background.shutdown(wait=False)
+            self._background = ThreadPoolExecutor(1, "refit")
+            self._running = self._background.submit(_fit, self._input())
+            self._background.shutdown(wait=False)
 
-    def refit_afresh(self) -> None:
+    def wait(self) -> None:
+        """Until no thread is at work. The result is still swapped in at its revision count."""
+        if self._background is not None:
+            self._background.shutdown()
+
+    def refit_afresh(self, *, relearn: bool = False) -> None:
         """Refit now and from no earlier factors, so that nothing erased leaves a trace."""
         self._store.tables.schedule["basis"] = 0
-        self._freeze()
+        self._freeze(relearn)
         self._swap(_fit(self._input()))
 
     def _held(self) -> int:
         totals = self._store.model.totals
         return int(totals["ratings"] + totals["interactions"])
 
-    def _sweep(self) -> None:
-        if self._store.model.totals["unswept_erasures"]:
-            erasure.sweep(self._store.model)
+    def _tidy(self, relearn: bool = False) -> None:
+        store = self._store
+        if store.model.totals["unswept_erasures"]:
+            erasure.sweep(store.tables)
+        if relearn or drift.has_run_away(store.model):
+            mending.relearn_baseline(store)
 
-    def _freeze(self) -> None:
+    def _freeze(self, relearn: bool = False) -> None:
         model, schedule = self._store.model, self._store.tables.schedule
-        self._sweep()
+        self._tidy(relearn)
         for name in ("users", "items", "slots"):
             schedule[f"frozen_{name}"] = model.sizes[name]
         schedule["journal"], schedule["era"] = 0, model.totals["era"]

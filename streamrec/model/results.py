@@ -60,6 +60,8 @@ class Counts(Struct):
     deferred_revisions: int  # left to the next refit
     unpurged_erasures: int  # erased users and removed items still in the factors
     stream_time: float
+    outdated_events: int  # dropped, as older than the rating held or than their item's removal
+    erased_events: int  # dropped, as older than their user's erasure
 
 
 class Drift(Struct):
@@ -79,6 +81,7 @@ class Drift(Struct):
     new_item_share: float | None
     subspace_turn: float | None  # radians between the item subspaces of the last two refits
     energy_kept: float | None  # share of the activity matrix's energy in its SVD
+    runaway: bool = False  # the error is far above that of guessing the mean
 
 
 class Concept(Struct):

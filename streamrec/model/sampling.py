@@ -17,7 +17,7 @@ _FADE_AFTER_ALARM = fold_in.INITIAL[fold_in.FADE]
 
 
 @step
-def score(learner: Tables, event: Record, is_new: bool, influence: float, breadth: float) -> None:
+def score(learner: Tables, event: Record, is_new: bool, teaching: float, breadth: float) -> None:
     """Predict the event if it is in the sample or `event.wanted`, and learn from the sample."""
     model = learner.model
     thing, is_rating = model.items[event.item], event.kind == RATED
@@ -25,8 +25,8 @@ def score(learner: Tables, event: Record, is_new: bool, influence: float, breadt
     random = chance(model.totals.events, 0) if is_new else 1.0
     rating_gap = 2.0 if drift.is_suspicious(model.drift) else _RATING_GAP
     rating_gap = min(1 + youth / _RATING_YOUTH, rating_gap)
-    rates = is_rating and model.scale.seen > 1 and random * rating_gap < influence
-    ranks = thing.known and random * min(1 + youth / _RANKING_YOUTH, _RANKING_GAP) < influence
+    rates = is_rating and model.scale.seen > 1 and random * rating_gap < teaching
+    ranks = thing.known and random * min(1 + youth / _RANKING_YOUTH, _RANKING_GAP) < teaching
     ranks = ranks and (
         not is_rating or event.value >= model.scale.centre - 0.3 * model.scale.spread
     )
@@ -34,7 +34,7 @@ def score(learner: Tables, event: Record, is_new: bool, influence: float, breadt
     if not (rates or ranks or (is_rating and event.wanted)):
         return
 
-    profile.gather(model, event.user, event.time)
+    profile.gather(model, event.user, event.time, 0)
     if rates or (is_rating and event.wanted):
         _predict(learner, event, rates, breadth)
     if ranks:

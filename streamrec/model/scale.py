@@ -22,6 +22,14 @@ def standard(scale: Record, rating: float) -> float:
 
 
 @step
+def difference(scale: Record, rating: float, other: float) -> float:
+    """In standard units, whether or not the two lie in the range seen so far."""
+    low, high = scale.centre - FENCE * scale.spread, scale.centre + FENCE * scale.spread
+    units: float = (min(max(rating, low), high) - min(max(other, low), high)) / scale.spread
+    return units
+
+
+@step
 def on_scale(scale: Record, units: float) -> float:
     rating: float = min(max(scale.centre + units * scale.spread, scale.lowest), scale.highest)
     return rating
@@ -45,7 +53,20 @@ def disliked(scale: Record) -> float:
 
 
 @step
-def observe(scale: Record, rating: float, weight: float) -> None:
+def reset(scale: Record) -> None:
+    """As before the first rating."""
+    if not scale.fixed:
+        scale.lowest = scale.highest = 0.0
+    scale.centre = (scale.lowest + scale.highest) / 2
+    scale.spread = (scale.highest - scale.lowest) / 4 if scale.fixed else 1.0
+    scale.weight, scale.seen, scale.settled = 0.0, 0, 0
+    for at in range(STARTING_RATINGS):
+        scale.first[at] = 0.0
+
+
+@step
+def observe(scale: Record, rating: float, weight: float) -> float:
+    """Take in a rating. Returns the weight to give `forget`, or 0 if that could not undo it."""
     if scale.fixed:
         rating = min(max(rating, scale.lowest), scale.highest)
     if not scale.settled:
@@ -54,7 +75,7 @@ def observe(scale: Record, rating: float, weight: float) -> None:
         if scale.seen <= STARTING_RATINGS or scale.first[place] != rating:
             scale.first[place] = rating
             _start_afresh(scale)
-        return
+        return 1.0 if scale.seen <= STARTING_RATINGS else 0.0
     reach = FENCE * scale.spread
     deviation = min(max(rating - scale.centre, -reach), reach)
     # Past the fence the range widens only as far as the fence, which then moves if more follow.
@@ -66,6 +87,40 @@ def observe(scale: Record, rating: float, weight: float) -> None:
     scale.centre += share * deviation
     variance = (1 - share) * (scale.spread**2 + share * deviation**2)
     scale.spread = max(math.sqrt(variance), 1e-3 * (scale.highest - scale.lowest) / FENCE)
+    return weight if abs(deviation) < reach else 0.0
+
+
+@step
+def forget(scale: Record, rating: float, weight: float) -> bool:
+    """Undo `observe`. False, with no change, once the rating's share has begun to fade."""
+    if scale.fixed:
+        rating = min(max(rating, scale.lowest), scale.highest)
+    if not scale.settled:
+        return _forget_first(scale, rating)
+    rest, deviation = scale.weight - weight, rating - scale.centre
+    if scale.weight >= _MEMORY or rest < STARTING_RATINGS / 2:
+        return False
+    variance = (scale.spread**2 - weight / rest * deviation**2) * scale.weight / rest
+    # Only an outlier that `_start_afresh` left out can seem to be most of the spread.
+    if variance < scale.spread**2 / 4 or not scale.lowest <= rating <= scale.highest:
+        return False
+    scale.centre -= weight / rest * deviation
+    scale.spread, scale.weight = math.sqrt(variance), rest
+    return True
+
+
+@step
+def _forget_first(scale: Record, rating: float) -> bool:
+    for at in range(scale.seen if scale.seen <= STARTING_RATINGS else 0):
+        if scale.first[at] == rating:
+            scale.seen -= 1
+            scale.first[at], scale.first[scale.seen] = scale.first[scale.seen], 0.0
+            if scale.seen:
+                _start_afresh(scale)
+            else:
+                reset(scale)
+            return True
+    return False
 
 
 @step

@@ -4,6 +4,7 @@ A table is stored under its name. A change may hold only some of its rows, whose
 stored once for all the tables of their group, as `<group>.rows`.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,12 +14,12 @@ from numpy.typing import NDArray
 from streamrec.linalg.factors import padded
 from streamrec.linalg.tables import Tables, raw, zeros
 from streamrec.linalg.vectors import LANES
-from streamrec.model import baseline, fold_in, layout, ranking
+from streamrec.model import baseline, fold_in, layout, ranking, scale, upgrade
 from streamrec.model.catalogue import Catalogue
 from streamrec.model.changes import mark_rows, words
 from streamrec.model.ids import Ids
 from streamrec.model.settings import ModelSettings
-from streamrec.model.state import State
+from streamrec.model.state import FORMAT, State
 from streamrec.model.top_n import BLOCK
 from streamrec.model.workspace import new_index, new_workspace
 
@@ -48,7 +49,7 @@ class Column(NamedTuple):
         if self.width > 1:
             self.rows()[rows] = values
         else:
-            raw(self.rows())[rows] = raw(values)
+            raw(self.rows())[rows] = raw(upgrade.by_name(values, self.rows().dtype))
 
 
 class Group(NamedTuple):
@@ -57,6 +58,7 @@ class Group(NamedTuple):
     counter: NDArray[Any]
     key: str
     columns: list[Column]
+    derived: list[Column]  # these are not stored
 
     @property
     def size(self) -> int:
@@ -70,7 +72,7 @@ def _whole_lanes(width: int) -> int:
 class Store:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        self.users, self.items, self.catalogue = Ids("users"), Ids("items"), Catalogue()
+        self.users, self.items, self.catalogue = self._ids("users"), self._ids("items"), Catalogue()
         start = _whole_lanes(layout.SCALARS + padded(settings.taste_rank))
         self.width = start + _whole_lanes(padded(settings.activity_rank))
         self.model = model = Tables(
@@ -95,26 +97,36 @@ class Store:
             name: getattr(model, name) for name in ("sizes", "totals", "scale", "learned", "drift")
         }
         self.groups = {
-            name: Group(model.sizes, name, [Column(name, model, name)])
+            name: Group(model.sizes, name, [Column(name, model, name)], [])
             for name in ("users", "items", "slots", "chunks")
         }
         self.groups["items"].columns.append(Column("vectors", model, "vectors", self.width))
         content = Column("content", model, "content", layout.CONTENT_WIDTH)
-        self.groups["content"] = Group(model.sizes, "content", [content])
+        self.groups["content"] = Group(model.sizes, "content", [content], [])
         self._room = dict.fromkeys(self.groups, 0)
         self._set_initial_values()
 
-    def _set_initial_values(self) -> None:
-        model, learned = self.model, self.model.learned
-        model.sizes[()] = 1, 1, layout.CHUNK_SLOTS, 1, 0
+    def _ids(self, table: str) -> Ids:
+        def erased_at(row: int) -> float:
+            return float(getattr(self.model, table)["erased_at"][row])
+
+        return Ids(table, partial(self.reserve, table), erased_at)
+
+    def reset_learned(self) -> None:
+        """Put the values that all users share back to where a new model has them."""
+        learned = self.model.learned
+        learned[()] = 0
         learned["user_prior"], learned["item_prior"] = baseline.USER_PRIOR, baseline.ITEM_PRIOR
         learned["noise"], learned["noise_weight"] = 0.6, 20
         learned["fold_in"], learned["ranking"] = fold_in.INITIAL, ranking.INITIAL.ravel()
-        model.scale["spread"] = 1
+        scale.reset(self.model.scale.view(np.recarray)[()])
+
+    def _set_initial_values(self) -> None:
+        model = self.model
+        model.sizes[()] = 1, 1, layout.CHUNK_SLOTS, 1, 0
         if self.settings.scale is not None:
-            low, high = self.settings.scale
-            model.scale[["centre", "spread"]] = (low + high) / 2, (high - low) / 4
-            model.scale[["lowest", "highest", "fixed"]] = low, high, True
+            model.scale[["lowest", "highest", "fixed"]] = *self.settings.scale, True
+        Store.reset_learned(self)
         for name, group in self.groups.items():
             self.reserve(name, group.size)
         model.items["variance"][0] = baseline.ITEM_PRIOR
@@ -124,10 +136,10 @@ class Store:
         """Make room for so many rows of a group. Returns how many there is room for."""
         if rows <= self._room.get(name, 0):
             return self._room.get(name, 0)
-        columns, model = self.groups[name].columns, self.model
+        columns, model = self.groups[name].columns + self.groups[name].derived, self.model
         for column in columns:
             column.reserve(rows)
-        room = self._room[name] = min(len(column.rows()) for column in columns)
+        room = min(len(column.rows()) for column in columns)
         if hasattr(model, f"changed_{name}"):
             model.reserve(f"changed_{name}", words(room))
         if name == "items":
@@ -141,19 +153,22 @@ class Store:
             model.index.reserve("groups", room // BLOCK**2 + 1)
             for field in ("changed", "order", "places"):
                 model.index.reserve(field, room)
+        self._room[name] = room
         return room
 
     def snapshot(self) -> State:
         state = {name: held.copy() for name, held in self.records.items()}
+        state["format"] = np.array(FORMAT)
         state["settings"] = np.frombuffer(msgspec.json.encode(self.settings), np.uint8)
         for group in self.groups.values():
             state |= {column.name: column.copy(slice(group.size)) for column in group.columns}
         return state | self.users.snapshot() | self.items.snapshot() | self.catalogue.snapshot()
 
     def apply(self, change: State) -> None:
+        steps = upgrade.steps_for(change)
         for name, held in self.records.items():
             if name in change:
-                held[()] = change[name]
+                held[()] = upgrade.by_name(change[name], held.dtype)
         for name, group in self.groups.items():
             self.reserve(name, group.size)
             for column in group.columns:
@@ -166,6 +181,8 @@ class Store:
             self.unsort_index()
         for part in (self.users, self.items, self.catalogue):
             part.apply(change)
+        for step in steps:
+            step(self.model, change)
 
     def unsort_index(self) -> None:
         """Have the next top-N search build its index again."""

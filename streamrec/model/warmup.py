@@ -1,8 +1,8 @@
 """Compiling the kernels, or loading them, before the first event or query has to wait for it."""
 
-from streamrec.linalg.compiled import CACHE_FOLDER
+from streamrec.linalg.compiled import CACHE_FOLDER, IS_CACHED
 from streamrec.linalg.revision import remove_given_pair
-from streamrec.model import queries
+from streamrec.model import chunk_lists, queries
 from streamrec.model.changes import mark_rows
 from streamrec.model.predictor import Predictor
 from streamrec.model.settings import ModelSettings
@@ -12,7 +12,7 @@ _DONE = CACHE_FOLDER / "complete"
 
 def is_compiled() -> bool:
     """Whether warming up will take a second, and not a minute."""
-    return _DONE.exists()
+    return IS_CACHED and _DONE.exists()
 
 
 def warm_up(settings: ModelSettings | None = None, learning: bool = True) -> None:
@@ -35,7 +35,7 @@ def warm_up(settings: ModelSettings | None = None, learning: bool = True) -> Non
     for matrix in copy._store.matrices:  # so few events may never have taken the core route
         matrix.factors.tables.entry(remove_given_pair, 0, 0, 0.0)
     _query(model)
-    if CACHE_FOLDER.is_dir() and not is_compiled():
+    if IS_CACHED and not is_compiled():
         _DONE.touch()
 
 
@@ -45,6 +45,7 @@ def _query(model: Predictor) -> None:
     model.recommend(2)
     model.ratings(2)
     queries.explain_ranking(model._model, 0, 0, 0.0)
+    chunk_lists.relink(model._model, model._work.excluded[:0])
     mark_rows(model._model.index.stale, model._work.excluded[:0])
 
 

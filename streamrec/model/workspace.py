@@ -69,6 +69,7 @@ def new_workspace(width: int) -> Tables:
         person=zeros(1, USER),
         given=zeros(0, SLOT),  # ratings that came with the request
         entries=zeros(MAX_ENTRIES, SLOT),
+        entry_slots=zeros(MAX_ENTRIES, np.int32),
         order=zeros(MAX_ENTRIES, np.int32),
         spare=zeros(MAX_ENTRIES, np.int32),
         distances=zeros(MAX_ENTRIES, np.float64),

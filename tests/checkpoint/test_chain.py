@@ -206,7 +206,7 @@ def test_a_damaged_part_is_never_served(store, kind, lost):
 def test_a_follower_keeps_its_model_before_a_newer_format(store):
     author, replica = Author(store), Replica(store)
     assert replica.holds(author)
-    store.commit("author", author.header.version, Version(2, "author"), sealed(b"?", number=2))
+    store.commit("author", author.header.version, Version(2, "author"), sealed(b"?", number=3))
     with pytest.raises(NewerFormat):
         replica.poll()
     assert replica.follower.header == author.header

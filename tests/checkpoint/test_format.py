@@ -124,8 +124,8 @@ def test_any_bytes_are_refused_as_damage(data, dressed):
 
 
 def test_a_newer_format_is_told_from_damage():
-    with pytest.raises(NewerFormat, match="format 2"):
-        decoded(sealed(b"anything", number=2))
+    with pytest.raises(NewerFormat, match="format 3"):
+        decoded(sealed(b"anything", number=3))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import click
 from streamrec.cli.main import main
 from tests.cli.terminal import on_a_terminal
 from tests.evaluation.streams import tastes, write_csv
+from tests.services.processes import clean_environment
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -44,3 +45,16 @@ def test_progress_goes_to_the_terminal_and_leaves_the_result_clean(tmp_path):
     shown, terminal = on_a_terminal("evaluate", write_csv(tmp_path / "r.csv", rows), cwd=tmp_path)
     assert "Predicting, then learning" in terminal and f"of {len(rows):,}" in terminal
     assert shown.startswith(f"{len(rows):,} events") and "\x1b" not in shown
+
+
+def test_a_kernel_cache_that_cannot_be_written_is_named_and_done_without(tmp_path):
+    (tmp_path / "file").touch()  # no folder can be made in it, even by root
+    program = (
+        "from streamrec import ThinSVD as T; s = T(1); s.add_to_cell(0, 0, 2.0); print(s.shape)"
+    )
+    environment = clean_environment({"NUMBA_CACHE_DIR": tmp_path / "file" / "cache"})
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, "(1, 1)\n")
+    assert "NUMBA_CACHE_DIR" in done.stderr and "Traceback" not in done.stderr

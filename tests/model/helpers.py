@@ -1,3 +1,7 @@
+import signal
+import threading
+from contextlib import contextmanager
+
 import numpy as np
 
 from streamrec.events.batch import Description, EventBatch, Kind
@@ -60,3 +64,22 @@ def answers(model, users=40, items=60):
 
 def for_workers(state):
     return {name: array for name, array in state.items() if not name.startswith("learner.")}
+
+
+@contextmanager
+def interrupted_after(seconds):
+    """Ctrl-C, as the main thread gets it. With 0 seconds it never comes."""
+    before = signal.signal(signal.SIGPROF, signal.default_int_handler)
+    timer = threading.Timer(
+        seconds, signal.pthread_kill, (threading.main_thread().ident, signal.SIGPROF)
+    )
+    try:
+        if seconds:
+            timer.start()
+        yield
+    finally:
+        signal.signal(signal.SIGPROF, lambda *_: None)
+        timer.cancel()
+        if timer.ident:
+            timer.join()
+        signal.signal(signal.SIGPROF, before)

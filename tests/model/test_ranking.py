@@ -216,3 +216,16 @@ def test_threads_can_share_a_model():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert model.counts().ratings == 2000
+
+
+def test_a_requests_ratings_weigh_the_same_in_the_reasons_whatever_their_ids():
+    def reasons(first, second):
+        model = Recommender()
+        for user in range(40):
+            model.learn_many([user] * 3, [first, second, "target"], [5, 5, 5])
+            model.learn(user + 100, "other", 2)
+        listed = model.recommend(ratings={first: 5, second: 5}, only=["target"], explain=True)
+        parts = {reason.item: reason.contribution for reason in listed[0].because}
+        return parts[first], parts[second]
+
+    assert reasons("a", "z") == pytest.approx(reasons("z", "a"), rel=1e-3)
