@@ -47,6 +47,8 @@ def command(
     FILE is CSV or one of its relatives, JSON Lines or Parquet; - is standard input. All of it is
     checked before any is sent.
     """
+    from streamrec.events.columns import concatenate
+    from streamrec.events.ordering import as_history, for_the_log
     from streamrec.log.settings import open_log
 
     if file is None and items_file is None:
@@ -54,11 +56,12 @@ def command(
     limits = parse_scale(scale or "any")
     items = [load_items(items_file, file_choices)] if items_file else []
     events = [load_events(file, file_choices, limits)] if file else []
-    total = sum(map(len, items + events))
+    batch = for_the_log(as_history(concatenate(items + events)))
+    total = len(batch)
     with open_log(log) as event_log, progress("Publishing", total) as advance:
         event_log.ensure_topics([log.write_topic])
         try:
-            event_log.append_chunks(log.write_topic, encode_chunks(items + events, advance))
+            event_log.append_chunks(log.write_topic, encode_chunks([batch], advance))
         except Unavailable as error:
             raise Unavailable(
                 f"{error} Some events may have been stored. Publish the file again: an event "

@@ -42,8 +42,7 @@ def encode_batch(batch: "EventBatch") -> Messages:
     events = []
     for at, kind in enumerate(batch.kinds.tolist()):
         event = Event(EVENT_TYPES[kind], batch.users[at] or None, batch.items[at] or None)
-        if event.user and event.item:
-            event.timestamp = times[at]
+        event.timestamp = times[at]
         if event.type == "rate":
             event.rating = values[at]
         elif event.type == "interact":

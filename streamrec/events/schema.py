@@ -61,14 +61,15 @@ def check_event(fields: Any, scale: Scale | None = None) -> Event:
             return Event(
                 "item",
                 item=_id(fields, "item"),
+                timestamp=_time_if_usable(fields),
                 title=check_title(fields.get("title")),
                 tags=check_tags(fields.get("tags")),
                 hidden=check_hidden(fields.get("hidden")),
             )
         case "erase_user":
-            return Event("erase_user", user=_id(fields, "user"))
+            return Event("erase_user", user=_id(fields, "user"), timestamp=_time_if_usable(fields))
         case "remove_item":
-            return Event("remove_item", item=_id(fields, "item"))
+            return Event("remove_item", item=_id(fields, "item"), timestamp=_time_if_usable(fields))
         case "purge":
             return Event("purge")
     raise unknown_type(kind)
@@ -85,6 +86,14 @@ def _about_a_pair(kind: EventType, fields: Mapping[str, Any]) -> Event:
     if (timestamp := fields.get("timestamp")) is not None:
         event.timestamp = check_timestamp(timestamp)
     return event
+
+
+def _time_if_usable(fields: Mapping[str, Any]) -> float | None:
+    """An erasure or a description is whole without its time, and must not be lost over it."""
+    try:
+        return check_timestamp(_required(fields, "timestamp"))
+    except InvalidEvent:
+        return None
 
 
 def _id(fields: Mapping[str, Any], name: str) -> str:

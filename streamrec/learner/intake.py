@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from streamrec.checkpoint.header import Header
-from streamrec.events.batch import EventBatch, Kind
+from streamrec.events.batch import EventBatch
 from streamrec.events.decoder import Decoded, Decoder
 from streamrec.events.mapping import EventMapping
+from streamrec.events.ordering import is_erasure
 from streamrec.learner.rejections import UNLEARNABLE, Rejected
 from streamrec.log.interface import Records, Source
 from streamrec.model.recommender import Recommender
 from streamrec.model.state import State
 
 _RECENT_REJECTIONS = 20
+_CLOCKS_AGREE_WITHIN = 60.0  # seconds
 _BATCHES_AHEAD = 4  # so that reading goes on through a refit
 
 
@@ -82,6 +83,8 @@ class Intake:
         if sieve is not None:
             decoded = sieve(records, decoded)
         batch, tally = decoded.batch, self.tally
+        # The log's time is usually the producer's, so it caps nothing if that clock is ahead.
+        batch.timestamps[batch.timestamps > time.time() + _CLOCKS_AGREE_WITHIN] = np.nan
         tally.count(records)
         tally.events += len(batch)
         tally.ignored += decoded.ignored
@@ -119,8 +122,3 @@ class Intake:
 
     def close(self) -> None:
         self._learner.shutdown()
-
-
-def is_erasure(batch: EventBatch) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = (batch.kinds == Kind.ERASE_USER) | (batch.kinds == Kind.REMOVE_ITEM)
-    return found

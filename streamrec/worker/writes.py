@@ -3,7 +3,9 @@
 import time
 
 from streamrec.api import MAX_EVENTS, WriteAnswer
-from streamrec.events.encoder import encode_events
+from streamrec.events.columns import batch_from_events
+from streamrec.events.encoder import encode_batch
+from streamrec.events.ordering import for_the_log
 from streamrec.events.parsing import parse_body
 from streamrec.log.errors import TopicMissing
 from streamrec.log.interface import EventLog
@@ -34,7 +36,8 @@ class Writes:
         if not events:
             return WriteAnswer(0, wait, replica.version)
         self._check_topic()
-        offsets = self._log.append(self._settings.write_topic, *encode_events(events))
+        batch = for_the_log(batch_from_events(events))
+        offsets = self._log.append(self._settings.write_topic, *encode_batch(batch))
         applied = wait and self._reached(offsets)
         return WriteAnswer(len(events), applied, replica.version)
 

@@ -114,15 +114,16 @@ def test_every_type_survives_encoding_and_is_keyed_by_its_owner():
         Event("unrate", "ann", "alien", timestamp=6.0),
         Event("interact", "zoë", "alien", weight=5.0, timestamp=7.0),
         Event("item", item="alien", title='"Alien"', tags=(), hidden=False),
-        Event("erase_user", "ann"),
-        Event("remove_item", item="alien"),
+        Event("erase_user", "ann", timestamp=8.0),
+        Event("remove_item", item="alien", timestamp=9.0),
     ]
     keys, values = encode_events(events)
     assert b" ".join(keys).decode() == "ann ann zoë alien ann alien"
     batch = decode(values + PURGE[1]).batch
     assert batch.kinds.tolist() == list(Kind)
-    assert batch.timestamps.tolist() == [5.25, 6, 7, NOW, NOW, NOW, NOW]
+    assert batch.timestamps.tolist() == [5.25, 6, 7, NOW, 8, 9, NOW]
     assert batch.descriptions == {3: ('"Alien"', (), False)}
+    batch.timestamps[[3, 6]] = np.nan
     assert encode_batch(batch) == (keys + PURGE[0], values + PURGE[1])
     assert encode_batch(batch_from_events(events[:1])) == (keys[:1], values[:1])
 
@@ -222,7 +223,7 @@ def test_a_shops_own_names_and_types():
         (Kind.RATE, "7", "A-1", 3, 9),
         (Kind.INTERACT, "7", "A-1", 5, 9),
         (Kind.RATE, "7", "A-1", 5, 9),
-        (Kind.ERASE_USER, "7", "", 0, NOW),
+        (Kind.ERASE_USER, "7", "", 0, 9),
     ]
     assert decoded.ignored == 2
     assert decoded.rejections == [(5, "missing_field", "item is missing")]

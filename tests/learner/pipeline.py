@@ -11,6 +11,7 @@ from streamrec.checkpoint.reader import latest_header, load
 from streamrec.checkpoint.settings import open_store
 from streamrec.errors import StreamrecError, Unavailable
 from streamrec.learner.learner import run
+from streamrec.log.offsets import lag
 from streamrec.log.settings import open_log
 from tests.log.helpers import open_reader, read_values
 from tests.services.waiting import wait_for
@@ -109,11 +110,15 @@ class Pipeline:
         return ["--data", store.data, "--model", store.model, *redis]
 
     @property
-    def options(self):
-        """The same pipeline, for a command."""
+    def log_options(self):
         kafka = self.settings.log.kafka
         brokers = ["--kafka", kafka.servers, "--kafka-timeout", kafka.timeout] if kafka else []
-        return [*self.store_options, "--topic", self.topic, *brokers]
+        return ["--data", self.settings.log.data, "--topic", self.topic, *brokers]
+
+    @property
+    def options(self):
+        """The same pipeline, for a command."""
+        return [*self.log_options, *self.store_options]
 
     def publish(self, events, topic=None):
         """Dictionaries go as JSON, keyed by user; bytes go as they are."""
@@ -148,6 +153,12 @@ class Pipeline:
         header = self.wait_until(reached, f"{events} events")
         assert header.events == events
         return header
+
+    def drained(self):
+        """The model, once it has read all that the topic holds now."""
+        ends = {self.topic: self.log.describe([self.topic])[self.topic].ends}
+        self.wait_until(lambda: (header := self.header()) and not lag(header.offsets, ends))
+        return self.model()
 
     def model(self):
         loaded = load(self.store, Recommender.restore, learner=True)

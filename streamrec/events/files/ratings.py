@@ -21,6 +21,7 @@ from streamrec.events.files.roles import RATING_NAMES, Naming, Roles
 from streamrec.events.files.table import Table, as_text, complaint
 from streamrec.events.files.times import DAY, holds_times, read_times
 from streamrec.events.limits import MAX_WEIGHT
+from streamrec.events.ordering import as_history
 from streamrec.events.reasons import shown
 from streamrec.events.schema import FIELDS, PUBLIC_TYPES
 
@@ -38,7 +39,8 @@ def read_events(
             if not (choices.columns or choices.interactions) and _are_events(content, naming):
                 batch = json_records.decode_events(content, scale, report)
                 report.settle(len(batch), choices.skip_bad_rows)
-                return _not_in_the_future(batch.take(_time_order(batch.timestamps)), report)
+                batch = batch.take(_time_order(batch.timestamps))
+                return as_history(_not_in_the_future(batch, report))
             content = json_records.as_table(content, report)
         if not len(content.numbers):
             report.settle(0, choices.skip_bad_rows)

@@ -1,0 +1,59 @@
+"""Whose message it is, when it could not be read as an event. An erasure has to know."""
+
+import math
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from streamrec.events.fields import check_id, check_timestamp
+from streamrec.events.mapping import EventMapping
+from streamrec.events.parsing import parse_message
+from streamrec.events.reasons import InvalidEvent
+
+_QUOTED = r'"(?:[^"\\]|\\.)*+"?'  # an open quote matches too, or it would be tried again and again
+_WORD = r"""[^\s"',;:=&|/\\(){}\[\]<>\x00-\x1f]++"""
+# As in `"userId": 7`, `user_id=7` and `"user": {"id": 7}`. The second is tried only if the first
+# finds nothing.
+_NAMED_AS_USER = [
+    re.compile(
+        rf"""(?<![a-z])(?:{names})(?:[_.-]?(?:id|name))?["']?\s*+[:=]\s*+(?:\{{\s*+"id"\s*+:\s*+)?"""
+        rf"""'?({_QUOTED}|{_WORD})""",
+        re.IGNORECASE,
+    )
+    for names in ("user|uid", "customer|visitor|member|shopper|buyer|reviewer")
+]
+_ANY_TEXT = re.compile(f"{_QUOTED}|{_WORD}")
+_DISTINCTIVE = 8  # characters. A shorter id may well be another's rating, item or quantity.
+
+
+class Claim(NamedTuple):
+    users: list[str]  # the message belongs to whichever of these is an id
+    time: float  # that it states, or NaN
+
+
+def claim_of(message: bytes, mapping: EventMapping) -> Claim:
+    """By its user field; failing that, by a field named like one; failing that, by any long id."""
+    fields, time = {}, math.nan
+    with suppress(InvalidEvent):
+        if isinstance(parsed := parse_message(message), dict):
+            fields = EventMapping(mapping.paths).translate(parsed) or {}  # with no type ignored
+        time = check_timestamp(fields.get("timestamp"))
+    with suppress(InvalidEvent):
+        return Claim([check_id(fields.get("user"))], time)
+
+    text = message.decode(errors="replace")
+    for pattern in _NAMED_AS_USER:
+        if found := pattern.findall(text):
+            return Claim(list(map(_unquoted, found)), time)
+    texts = list(map(_unquoted, _ANY_TEXT.findall(text)))
+    words = {*texts, *re.findall(_WORD, " ".join(texts))}
+    return Claim([word for word in words if len(word) >= _DISTINCTIVE], time)
+
+
+def _unquoted(text: str) -> str:
+    try:
+        return msgspec.json.decode(text, type=str)
+    except msgspec.DecodeError:
+        return text.strip('"')
