@@ -1,26 +1,26 @@
 """Erasure by the clock: the refit that takes erased users out of the factors, and the files."""
 
-import json
 import math
-import re
 import time
-from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 import structlog
 
 from streamrec.errors import StreamrecError
-from streamrec.events.batch import Kind
 from streamrec.events.columns import batch_from_events
-from streamrec.events.decoder import Decoder
 from streamrec.events.encoder import PURGE
 from streamrec.events.schema import Event
 from streamrec.learner.intake import Intake
-from streamrec.learner.rejections import original_value
+from streamrec.learner.kept_erasures import KeptErasures
+from streamrec.learner.scrubbing import Scrub
 from streamrec.learner.settings import LearnerSettings
-from streamrec.log.interface import EventLog, Records
-from streamrec.log.settings import LogSettings
+from streamrec.learner.takeover import erase_from_stopped
+from streamrec.log.interface import EventLog
+from streamrec.log.offsets import Offsets
+from streamrec.log.settings import GROUP_PREFIX
+from streamrec.model.results import Counts
 
+_LOOK_SECONDS = 1.0
 _LONGEST_WAIT = 30.0  # for our own purge event to come back
 
 _log = structlog.get_logger()
@@ -63,49 +63,51 @@ class Purge:
         return time.monotonic() + min(self._settings.erase_within / 4, _LONGEST_WAIT)
 
 
-def scrub_log(log: EventLog, settings: LogSettings, decoder: Decoder) -> None:
-    """Remove erased users' events and rejections from the embedded log. Kafka keeps its own.
+class EmbeddedErasure:
+    """What an erasure takes beyond the purge, where the log is ours to keep clean."""
 
-    The erasures still in the log are the list of work, and go last, so a kill loses nothing.
-    """
-    erased: dict[str, float] = {}
+    def __init__(self, log: EventLog, settings: LearnerSettings, intake: Intake) -> None:
+        self._log = log
+        self._settings = settings
+        self._intake = intake
+        self._kept = KeptErasures(log, settings.log)
+        self._next_look = 0.0
+        with intake.model() as model:
+            self._dropped = model.counts().erased_events
 
-    def collect(records: Records) -> Iterator[int]:
-        batch = decoder.decode(records.values, records.times).batch
-        for at in (batch.kinds == Kind.ERASE_USER).nonzero()[0]:
-            erased[batch.users[at]] = max(batch.timestamps[at], erased.get(batch.users[at], 0))
-        yield from ()
+    def adopt_kept(self) -> bool:
+        """Apply the erasures whose events another learner has scrubbed. True if there were any."""
+        if time.monotonic() < self._next_look:
+            return False
+        erasures, self._next_look = self._kept.read(), time.monotonic() + _LOOK_SECONDS
+        if not erasures.times:
+            return False
+        with self._intake.model() as model:
+            is_news = model.adopt(erasures)
+        self._intake.tally.has_erasure |= is_news
+        return is_news
 
-    def rejections(records: Records) -> Iterator[int]:
-        for at, message in enumerate(records.values):
-            if message and mention.search(original_value(message)):
-                yield at
+    def has_more_to_scrub(self, counts: Counts) -> bool:
+        """Whether events of an erased user have been sent again since this was last asked."""
+        before, self._dropped = self._dropped, counts.erased_events
+        return counts.erased_events > before
 
-    def events(records: Records, *, erasures: bool) -> Iterator[int]:
-        batch, positions, _, _ = decoder.decode(records.values, records.times)
-        for at, user in enumerate(batch.users):
-            is_covered = user in erased and batch.timestamps[at] <= erased[user]
-            if is_covered and (batch.kinds[at] == Kind.ERASE_USER) == erasures:
-                yield int(positions[at])
-        for at in set(range(len(records))).difference(positions.tolist()):
-            if mention.search(records.values[at] or b""):  # rejected or ignored
-                yield at
-
-    for topic in settings.read_topics:
-        log.scrub(topic, collect)
-    if erased:
-        mention = _mention_of(erased)
-        log.scrub(settings.rejected_topic, rejections)
-        for erasures in (False, True):
-            for topic in settings.read_topics:
-                log.scrub(topic, partial(events, erasures=erasures))
-
-
-def _mention_of(users: dict[str, float]) -> re.Pattern[bytes]:
-    """Finds the ids as whole words, plain or escaped, in bytes that need not be valid JSON."""
-    spellings = {
-        re.escape(spelling.encode())
-        for user in users
-        for spelling in (user, json.dumps(user)[1:-1], json.dumps(user, ensure_ascii=False)[1:-1])
-    }
-    return re.compile(rb"(?<!\w)(?:" + b"|".join(spellings) + rb")(?!\w)")
+    def finish(self, learned: Offsets) -> None:
+        """Take the model's erased users out of the log, and out of the stopped models on it."""
+        settings = self._settings
+        with self._intake.model() as model:
+            erasures = model.erasures()
+        if not erasures.times:
+            return
+        self._kept.keep(erasures)
+        learned = {topic: learned[topic] for topic in settings.log.read_topics}
+        Scrub(self._log, self._intake.decoder, erasures).run(learned, settings.log.rejected_topic)
+        for group in self._log.groups(learned) - {settings.group}:
+            if group.startswith(GROUP_PREFIX):
+                other = replace(settings.store, model=group.removeprefix(GROUP_PREFIX))
+                try:
+                    erase_from_stopped(other, erasures)
+                except StreamrecError as error:
+                    _log.warning(
+                        "Could not purge another model", model=other.model, cause=str(error)
+                    )

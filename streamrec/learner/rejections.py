@@ -49,11 +49,11 @@ def send(log: EventLog, topic: str, rejected: Sequence[Rejected]) -> None:
         )
 
 
-def original_value(message: bytes) -> bytes:
-    """What the rejected event held, from its message in the rejected topic."""
+def original(message: bytes) -> tuple[bytes, float]:
+    """What the rejected event held and its log time, from its message in the rejected topic."""
     fields = msgspec.json.decode(message)
-    value: bytes = (fields.get("value") or "").encode() + b64decode(fields.get("value_base64", ""))
-    return value
+    value = (fields.get("value") or "").encode() + b64decode(fields.get("value_base64", ""))
+    return value, fields["time"]
 
 
 def _message(why: RecentRejection, value: bytes | None) -> bytes:

@@ -14,7 +14,7 @@ from streamrec.checkpoint.store import CheckpointStore
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.errors import Unavailable
 from streamrec.learner import rejections
-from streamrec.learner.erasure import Purge, scrub_log
+from streamrec.learner.erasure import EmbeddedErasure, Purge
 from streamrec.learner.evidence import OffsetNotes
 from streamrec.learner.intake import Intake, Tally
 from streamrec.learner.lease import Lease
@@ -23,6 +23,7 @@ from streamrec.learner.positions import advanced, open_reader
 from streamrec.learner.quarantine import Quarantine
 from streamrec.learner.recovery import Start
 from streamrec.learner.settings import LearnerSettings
+from streamrec.learner.takeover import purged
 from streamrec.log.errors import EventsGone
 from streamrec.log.interface import EventLog, Hold
 from streamrec.monitoring.learner_metrics import LearnerMetrics
@@ -67,6 +68,9 @@ class Term:
         )
         self._notes = stack.enter_context(closing(OffsetNotes(log, settings)))
         self._purge = Purge(log, settings, self.intake)
+        self._embedded = None
+        if settings.log.kafka is None:
+            self._embedded = self._retry(lambda: EmbeddedErasure(log, settings, self.intake))
         self._is_stored = start.stored is not None
         if start.stored is not None:
             self._writer.resume(start.stored.snapshot, start.stored.change_bytes)
@@ -80,6 +84,7 @@ class Term:
         stack.callback(setattr, lease, "pulse", Pulse)  # or a standby would keep our model alive
 
     def run(self) -> None:
+        self._adopts_erasures()
         self._commit(whole=not self._is_stored)
         _log.info("Learning", version=str(self.header.version), events=self.header.events)
         try:
@@ -87,7 +92,7 @@ class Term:
                 self._read()
                 if self._purge.is_complete(self.header.erased_at):
                     self._commit_purge()
-                elif self._is_commit_due():
+                elif self._adopts_erasures() or self._is_commit_due():
                     self._commit()
                 elif not self.intake.tally.records:
                     self._idle()
@@ -119,6 +124,9 @@ class Term:
             reached = min(reached, hold.since)
         self._read_up_to = max(self._read_up_to, reached)
 
+    def _adopts_erasures(self) -> bool:
+        return self._embedded is not None and self._retry(self._embedded.adopt_kept)
+
     def _is_commit_due(self) -> bool:
         if self._lag == 0 and self.header.lag != 0:
             return True  # workers wait to hear that the chain has caught up
@@ -142,6 +150,7 @@ class Term:
             began = time.monotonic()
             change, counts = model.take_changes(), model.counts()
         tally.has_erasure |= counts.unpurged_erasures > 0
+        tally.has_erasure |= self._embedded is not None and self._embedded.has_more_to_scrub(counts)
         header = replace(
             advanced(tally.added_to(self.header), self._reader),
             settings=model.settings,
@@ -174,14 +183,10 @@ class Term:
 
     def _commit_purge(self) -> None:
         """Leave a snapshot of the purged model as all that the store holds."""
-        settings = self._around.settings
         self._commit()
-        if settings.log.kafka is None:
-            self._retry(self._notes.note)
-            self._retry(lambda: scrub_log(self._around.log, settings.log, self.intake.decoder))
-        # A detail can quote a misplaced value, which might be an id.
-        recent = [replace(why, detail="") for why in self.header.recent_rejections]
-        self.header = replace(self.header, erased_at=None, recent_rejections=recent)
+        if (embedded := self._embedded) is not None:
+            self._retry(lambda: embedded.finish(self.header.offsets))
+        self.header = purged(self.header)
         self._commit(whole=True)
         self._writer.compact_files()
         _log.info("Purged erased users and items", version=str(self.header.version))

@@ -171,13 +171,18 @@ class EventLog(AbstractContextManager["EventLog"], ABC):
     def committed_offsets(self, group: str, topics: Iterable[str]) -> Offsets:
         """What the group last noted. Topics for which it noted nothing are left out."""
 
-    def scrub(self, topic: str, unwanted: Callable[[Records], Iterable[int]]) -> int:
+    def groups(self, topics: Iterable[str]) -> set[str]:
+        """The groups that have noted offsets in these topics of the embedded log."""
+        return set()
+
+    def scrub(
+        self, topic: str, unwanted: Callable[[Records], Iterable[int]], end: int | None = None
+    ) -> int:
         """Remove records from the embedded log's files for good, and return how many.
 
-        `unwanted` is shown the records that every group has read (by `commit_offsets`; all of
-        them if no group reads the topic), oldest first, and names those to go by their place in
-        the batch. They go in that order, so a scrub that was killed can be run again. The others
-        keep their offsets, so checkpoints stay valid and a replay yields all the rest.
+        `unwanted` is shown the records before the offset `end`, oldest first, and names those to
+        go by their place in the batch. They go in that order. The others keep their offsets, so
+        checkpoints stay valid and a replay yields all the rest.
 
         Kafka cannot do this, and removes nothing: its retention is the operator's to set.
         """

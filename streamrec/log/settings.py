@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from streamrec.log.interface import EventLog
 
 DEFAULT_DATA = Path(".streamrec")
+GROUP_PREFIX = "streamrec."
 
 _TOPIC = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 _SERVER = re.compile(r"(\[[0-9A-Fa-f:.]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?)(?::(\d{1,5}))?")
@@ -111,7 +112,7 @@ class LogSettings:
 
 def group_of(model: str) -> str:
     """The consumer group under which a model's offsets are noted in the log."""
-    return f"streamrec.{model}"
+    return GROUP_PREFIX + model
 
 
 def open_log(settings: LogSettings, model: str | None = None) -> "EventLog":

@@ -3,11 +3,16 @@
 import struct
 import subprocess
 import time
+from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
+import pytest
 from redis import Redis
 
-from tests.learner.pipeline import START, ratings
+from streamrec.checkpoint.settings import StoreSettings
+from tests.learner.commands import command
+from tests.learner.pipeline import START, Pipeline, ratings, write_csv
 
 USER = "zoë-7f3a91"
 SPELLINGS = [USER.encode(), rb"zo\u00eb-7f3a91"]
@@ -108,3 +113,95 @@ def test_the_user_leaves_the_embedded_files_though_the_learner_restarts(embedded
     embedded.wait_until(lambda: not traces(in_files(folder)))
     assert [one["value"] for one in embedded.rejections(1)] == ["another's"]
     assert embedded.model().counts().ratings == len({(e["user"], e["item"]) for e in OTHERS})
+
+
+def items_of(model, user=USER):
+    return [one.item for one in model.ratings(user)]
+
+
+@pytest.mark.parametrize("way", ["restore", "from a backup", "replay", "import"])
+def test_no_way_of_replacing_the_model_brings_the_user_back(pipeline, tmp_path, way):
+    backup, history = tmp_path / "backup", write_csv(tmp_path / "history.csv", OTHERS + OWN)
+    learner = with_the_user(pipeline, erase_within=1)
+    command("backup", backup, *pipeline.store_options)
+    pipeline.publish([ERASE])
+    purged(pipeline)
+    time.sleep(0.01)
+    pipeline.publish([*OWN, {"user": USER, "item": "i199", "rating": 2}])
+    pipeline.drained()
+    learner.stop()
+
+    command(
+        *{
+            "restore": ["restore", backup, "--force", *pipeline.store_options],
+            "from a backup": ["rebuild", "--from-backup", backup, *pipeline.options],
+            "replay": ["rebuild", "--replay", *pipeline.options],
+            "import": ["import", history, "--force", *pipeline.options],
+        }[way]
+    )
+    assert set(items_of(pipeline.model())) <= {"i199"}  # before any learner has run
+    assert not set(TRACES[2:]) & set(traces(pipeline.model().snapshot()["slots"].tobytes()))
+    pipeline.learner()
+    model = pipeline.drained()
+    assert items_of(model) == ["i199"]
+    assert model.counts().ratings == len({(e["user"], e["item"]) for e in OTHERS}) + 1
+
+
+def test_the_embedded_log_remembers_an_erasure_when_the_model_is_lost(embedded, tmp_path):
+    learner = with_the_user(embedded, erase_within=1)
+    command("backup", tmp_path / "backup", *embedded.store_options)
+    embedded.publish([ERASE])
+    purged(embedded)
+    learner.stop()
+    embedded.publish(OWN)
+    for name, start in (("restored", ["restore", tmp_path / "backup"]), ("replayed", None)):
+        store = StoreSettings(data=tmp_path / name)
+        with closing(Pipeline(replace(embedded.settings, store=store))) as other:
+            if start:
+                command(*start, *other.store_options)
+            other.learner()
+            assert items_of(other.drained()) == []
+
+
+def test_events_that_are_sent_again_leave_the_embedded_log_again(embedded):
+    with_the_user(embedded, erase_within=1)
+    embedded.publish([ERASE])
+    purged(embedded)
+    embedded.publish(OWN)
+    assert embedded.drained().counts().erased_events == len(OWN)
+    embedded.wait_until(lambda: not traces(in_files(embedded.settings.log.data)))
+
+
+def test_erasing_a_short_id_leaves_other_users_rejected_events(embedded):
+    misnamed = [
+        {"userId": user, "item": item, "rating": 1}
+        for user in range(1, 21)
+        for item in range(1, 11)
+    ]
+    embedded.publish([*misnamed, {"type": "erase_user", "user": 1, "timestamp": START}])
+    learner = embedded.learner(erase_within=1)
+    embedded.learned(1)
+    purged(embedded)
+    learner.stop()
+    assert len(embedded.rejections(190)) == 190
+    assert b'userId": 1,' not in in_files(embedded.settings.log.data).replace(b"\\", b"")
+    assert (
+        command("rebuild", "--replay", "--field=user=userId", *embedded.options)["ratings"] == 190
+    )
+
+
+@pytest.mark.parametrize("trial_runs", [False, True])
+def test_an_erasure_reaches_every_model_of_the_folder(embedded, trial_runs):
+    folder = embedded.settings.log.data
+    settings = replace(embedded.settings, store=StoreSettings(data=folder, model="trial"))
+    with closing(Pipeline(settings)) as trial:
+        learner = with_the_user(trial, erase_within=2)
+        if not trial_runs:
+            learner.stop()
+        embedded.publish([*ratings(3100)[3000:], ERASE])
+        embedded.learner(erase_within=1)
+        embedded.wait_until(lambda: not traces(in_files(folder)))
+        assert items_of(trial.model()) == []
+        if not trial_runs:
+            trial.learner()
+        assert trial.drained().counts().ratings == embedded.drained().counts().ratings

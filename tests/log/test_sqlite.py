@@ -56,11 +56,11 @@ def test_scrubbed_bytes_leave_every_file_and_the_rest_replays(log, tmp_path, see
             assert everything(log, "t") == kept
 
 
-def test_a_scrub_spares_what_some_group_has_yet_to_read(log):
+def test_a_scrub_ends_where_it_is_told_and_waits_for_no_group(log):
     log.append("t", *numbered(0, 10))
-    log.commit_offsets("quick", {"t": [10]})
-    log.commit_offsets("slow", {"t": [4]})
-    assert log.scrub("t", holding(b"")) == 4
+    log.commit_offsets("slow", {"t": [1]})
+    assert log.groups(["t", "other"]) == {"slow"}
+    assert log.scrub("t", holding(b""), 4) == 4
     with open_reader(log, "t") as reader:
         assert reader.read(1).offsets.tolist() == [4, 5, 6, 7, 8, 9]
 

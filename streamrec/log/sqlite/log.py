@@ -86,11 +86,16 @@ class SqliteLog(EventLog):
             noted = dict(connection.execute(query, (group,)))
         return {topic: [noted[topic]] for topic in topics if topic in noted}
 
-    def scrub(self, topic: str, unwanted: Callable[[Records], Iterable[int]]) -> int:
+    def groups(self, topics: Iterable[str]) -> set[str]:
+        query = "SELECT name FROM group_offsets WHERE topic = ?"
         with self._database.reading() as connection:
-            (end,) = describe(connection, topic).ends
-            query = "SELECT next_offset FROM group_offsets WHERE topic = ?"
-            end = min([end, *(offset for (offset,) in connection.execute(query, (topic,)))])
+            return {name for topic in topics for (name,) in connection.execute(query, (topic,))}
+
+    def scrub(
+        self, topic: str, unwanted: Callable[[Records], Iterable[int]], end: int | None = None
+    ) -> int:
+        if end is None:
+            (end,) = self.describe([topic])[topic].ends
         offset = removed = 0
         while offset < end:
             with self._database.reading() as connection:
