@@ -204,6 +204,7 @@ class Status(Struct):
     stream_time: float
     unpurged_erasures: int
     drift: Drift
+    dropped: int = 0  # valid events that a later rating, a removal or an erasure had overtaken
 
 
 class WriteAnswer(Struct):

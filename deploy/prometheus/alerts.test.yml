@@ -147,6 +147,18 @@ tests:
           - exp_labels: { severity: critical, model: m }
             exp_annotations: { summary: 5% of requests for m fail. }
 
+  - name: a model whose error has run away
+    interval: 1m
+    input_series:
+      - { series: 'streamrec_model_runaway{model="m"}', values: 0 1x5 }
+      - { series: 'streamrec_model_runaway{model="sound"}', values: 0x6 }
+    alert_rule_test:
+      - alertname: StreamrecRunaway
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, model: m }
+            exp_annotations: { summary: "The error of m has run away, and its answers are wrong." }
+
   - name: a drift alarm is seen however short, and a rebuild is none
     interval: 1m
     input_series:

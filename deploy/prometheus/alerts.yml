@@ -92,6 +92,13 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests for {{ $labels.model }} fail."
 
+      - alert: StreamrecRunaway
+        expr: max by (model) (streamrec_model_runaway) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The error of {{ $labels.model }} has run away, and its answers are wrong.
+
       # On a fast stream an alarm can rise and clear between two scrapes, so the count is watched
       # too. `increase` would take a rebuilt model's lower count for new alarms.
       - alert: StreamrecDrift

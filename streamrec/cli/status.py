@@ -23,7 +23,8 @@ def command(client: "Client", as_json: bool) -> None:
     lines = {
         "Model": f"{status.model}, "
         + (f"version {status.version}" if status.ready else "not loaded"),
-        "Events": f"{status.events:,} read, {status.rejected:,} rejected",
+        "Events": f"{status.events:,} read, {status.rejected:,} rejected"
+        + (f", {status.dropped:,} dropped as outdated" if status.dropped else ""),
         "Ratings": f"{status.ratings:,}",
         "Interactions": f"{status.interactions:,}",
         "Users": f"{status.users:,}",

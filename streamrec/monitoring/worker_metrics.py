@@ -27,6 +27,7 @@ _MODEL = (
     ("freshness_seconds", "freshness_seconds", "From the log to the answers, at the last batch."),
     ("model_events", "events", "Valid events that the model has read."),
     ("model_rejected_events", "rejected", "Events rejected since the model began."),
+    ("model_dropped_events", "dropped", "Events dated before a later rating or an erasure."),
     ("model_ratings", "ratings", "Ratings held."),
     ("model_interactions", "interactions", "Interactions held."),
     ("model_users", "users", "Users known."),
@@ -46,6 +47,7 @@ _DRIFT = (
     ("subspace_turn_radians", "subspace_turn", "Turn of the item subspace at the last refit."),
     ("energy_kept_ratio", "energy_kept", "The activity matrix's energy that its SVD keeps."),
     ("drift_alarm", "alarm", "1 from a change in the stream until the model has adapted."),
+    ("model_runaway", "runaway", "1 while the error is far above that of guessing the mean."),
 )
 
 

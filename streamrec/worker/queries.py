@@ -11,6 +11,10 @@ from streamrec.worker.lag import LagMeter
 from streamrec.worker.replica import Replica
 
 _NOBODY = secrets.token_hex(16)  # a column of users has no null, but an unknown one is the same
+_RUNAWAY = (
+    "The model's error has run away, so its answers are wrong. The learner mends it at the next "
+    "refit; `streamrec rebuild` does so now."
+)
 
 
 class Queries:
@@ -91,7 +95,8 @@ class Queries:
             ready, header = replica.model is not None, replica.header
             model = Predictor() if replica.model is None else replica.model
             counts, drift = model.counts(), model.drift()
-        pulse = replica.pulse
+        pulse, lag = replica.pulse, self._lag.of(header)
+        runaway = _RUNAWAY if drift.runaway else None
         return api.Status(
             model=self._model_name,
             ready=ready,
@@ -102,16 +107,17 @@ class Queries:
             interactions=counts.interactions,
             users=counts.users,
             items=counts.items,
-            lag=self._lag.of(header),
+            lag=lag,
             model_age_seconds=max(time.time() - replica.current_as_of, 0.0),
             freshness_seconds=replica.freshness,
             learner_alive=pulse is not None,
             store_reachable=replica.reachable,
-            problem=replica.problem or replica.learner_problem(),
+            problem=replica.problem or runaway or replica.learner_problem(lag),
             scale=header.settings.scale,
             stream_time=counts.stream_time,
             unpurged_erasures=counts.unpurged_erasures,
             drift=drift,
+            dropped=counts.outdated_events + counts.erased_events,
         )
 
 

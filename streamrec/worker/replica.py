@@ -22,7 +22,7 @@ from streamrec.worker.refusals import Refusal
 _POLL_SECONDS = 0.5
 _SILENCE_SECONDS = 3.0  # without a learner; a hand-over between two takes less
 _NO_MODEL = "The store holds no model yet; a learner creates it."
-_NO_LEARNER = "No learner is running, or it cannot write to the store; its log says which."
+_NO_LEARNER = "Events wait for a learner: none is running, or it cannot write to the store."
 _LAST_COPY = (
     "The store has lost the model, and a learner has begun a new one that cannot hold all of it. "
     "This worker keeps its copy. To put that back, run `streamrec backup FILE --url WORKER` and "
@@ -61,10 +61,11 @@ class Replica:
             raise Refusal(503, "not_ready", self.problem or "The model is loading.")
         return self.model
 
-    def learner_problem(self) -> str | None:
+    def learner_problem(self, waiting: int) -> str | None:
         if (pulse := self.pulse) is not None:
             return pulse.problem
-        return _NO_LEARNER if time.time() - self.current_as_of > _SILENCE_SECONDS else None
+        is_overdue = waiting > 0 and time.time() - self.current_as_of > _SILENCE_SECONDS
+        return _NO_LEARNER if is_overdue else None
 
     def wait_for(self, offsets: Offsets, timeout: float) -> bool:
         """Whether the answers came to reflect the log up to `offsets` in time."""

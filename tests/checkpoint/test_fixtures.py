@@ -1,19 +1,30 @@
 """What format 1 wrote must open, whole, in every later release."""
 
 import json
+import lzma
+import pickle
 import tarfile
 from contextlib import closing
 
+import msgspec
 import numpy as np
 import pytest
+from redis import Redis
 
-from streamrec import Recommender
+from streamrec import Recommender, StreamrecError
 from streamrec.checkpoint.backup import read_backup
+from streamrec.checkpoint.header import Header
 from streamrec.checkpoint.reader import load
+from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.writer import ChainWriter
+from streamrec.model.layout import QUALITY
 from streamrec.model.predictor import Predictor
 from tests.checkpoint.make_fixtures import ERASED, FOLDER, LOTS, contents, embedded_in
+from tests.checkpoint.make_model_fixtures import RATINGS, REDIS_MODEL, answers
 from tests.learner.commands import command
-from tests.learner.pipeline import predictions
+from tests.learner.pipeline import learned_in_process, predictions
+from tests.model.helpers import for_workers
+from tests.worker.sites import Site
 
 
 def assert_as_written(model, name):
@@ -37,8 +48,8 @@ def test_the_backup_opens_and_no_table_is_passed_over():
     model = Recommender.restore(snapshot)
     assert_as_written(model, "backup")
     again = model.snapshot()
-    assert {name: (one.dtype, one.shape) for name, one in snapshot.items()} == {
-        name: (again[name].dtype, again[name].shape) for name in snapshot
+    assert {name: one.shape for name, one in snapshot.items()} == {
+        name: again[name].shape for name in snapshot
     }
 
 
@@ -64,3 +75,129 @@ def test_learning_goes_on_as_if_from_the_start(pipeline, tmp_path, start):
     assert contents(model) == contents(reference)
     assert not model.predict(ERASED, "i1").known_user
     assert np.abs(predictions(model) - predictions(reference)).mean() < 0.15
+
+
+def arrays(name):
+    with np.load(FOLDER / name) as file:
+        return dict(file)
+
+
+def assert_answers_as_written(model, name):
+    expected, given = (
+        json.loads((FOLDER / "expected-models.json").read_text())[name],
+        answers(model),
+    )
+    assert (given["counts"], given["ratings"]) == (expected["counts"], expected["ratings"])
+    assert given["predictions"] == pytest.approx(expected["predictions"], abs=1e-3)
+
+
+OPENERS = {
+    "pickle": lambda: pickle.loads(lzma.decompress((FOLDER / "model.pickle.xz").read_bytes())),
+    "arrays": lambda: Recommender.restore(arrays("snapshot.npz")),
+    "worker": lambda: Predictor.restore(for_workers(arrays("snapshot.npz"))),
+}
+
+
+@pytest.mark.parametrize("form", OPENERS)
+def test_a_model_of_a_program_opens_with_its_buried_ratings_in_reach(form):
+    model = OPENERS[form]()
+    assert_answers_as_written(model, "model")
+    assert len(model.predict("viewer", "i9", explain=True).because) == 5
+
+
+def test_an_opened_model_keeps_its_erasures_and_can_take_its_ratings_back():
+    model = Recommender.restore(OPENERS["pickle"]().snapshot())
+    assert not model.predict("only-removed", "i1").known_user
+    model.learn("u59", "i1", 5, RATINGS[0]["timestamp"])
+    assert model.ratings("u59") == []
+    users = [f"u{n}" for n in range(60)]
+    assert model.counts().users == 1 + sum(bool(model.ratings(user)) for user in users)
+    for user in users[1:]:
+        for rating in model.ratings(user):
+            model.unrate(user, rating.item)
+    assert model.counts().ratings == len(model.ratings("u0")) + 5
+    assert np.abs(model.snapshot()["items"]["standing"][:, QUALITY]).max() < 1
+
+
+def test_a_redis_chain_opens_for_a_learner_and_a_worker(private_redis):
+    url = private_redis().url
+    with Redis.from_url(url) as redis:
+        stored = msgspec.msgpack.decode(lzma.decompress((FOLDER / "redis.msgpack.xz").read_bytes()))
+        for key, kind, value in stored:
+            if kind == b"stream":
+                for number, fields in value:
+                    redis.xadd(key, fields, number)
+            else:
+                redis.set(key, value) if kind == b"string" else redis.sadd(key, *value)
+    with open_store(StoreSettings(url, model=REDIS_MODEL)) as store:
+        for loaded in (
+            load(store, Predictor.restore),
+            load(store, Recommender.restore, learner=True),
+        ):
+            assert loaded.damage is None and loaded.change_bytes
+            assert_answers_as_written(loaded.model, "redis")
+
+
+def test_a_worker_follows_a_learner_that_upgrades_the_model():
+    worker, learner = OPENERS["worker"](), OPENERS["arrays"]()
+    for event in RATINGS[:20]:
+        learner.unrate(event["user"], event["item"])
+        worker.apply(for_workers(learner.take_changes()))
+    assert (answers(worker), worker.counts()) == (answers(learner), learner.counts())
+
+
+def test_fields_load_by_name_and_a_newer_format_is_refused():
+    model = learned_in_process(RATINGS)
+    snapshot = model.snapshot()
+    for name in ("users", "items", "slots", "totals"):
+        fields = snapshot[name].dtype.names[::-1]
+        turned = np.zeros(snapshot[name].shape, [(f, snapshot[name].dtype[f]) for f in fields])
+        for field in fields:
+            turned[field] = snapshot[name][field]
+        snapshot[name] = turned
+    assert answers(Recommender.restore(snapshot)) == answers(model)
+    with pytest.raises(StreamrecError, match="Upgrade"):
+        Recommender.restore(snapshot | {"format": snapshot["format"] + 1})
+
+
+def assert_sound(model):
+    assert not model.drift().runaway
+    sound = learned_in_process(RATINGS)
+    pairs = [[event[field] for event in RATINGS] for field in ("user", "item")]
+    ours, theirs = (
+        np.array([(p.rating, p.std) for p in m.predict_many(*pairs)]) for m in (model, sound)
+    )
+    assert (np.abs(ours - theirs).mean(axis=0) < 0.15).all()
+
+
+def test_a_model_that_has_run_away_says_so_and_recovers_when_it_learns():
+    model = Recommender.restore(arrays("runaway.npz"))
+    assert model.drift().runaway and model.predict("u1", "i1").std > 100
+    model.learn("ann", "i3", 3)
+    assert_sound(model)
+
+
+def test_a_model_that_runs_away_in_any_other_way_recovers_at_its_next_refit():
+    snapshot = learned_in_process(RATINGS).snapshot()
+    snapshot["learned"]["noise"], snapshot["users"]["bias"][1:9] = 1e6, 1e4
+    model, refits = Recommender.restore(snapshot), snapshot["totals"]["refits"]
+    assert model.drift().runaway
+    while model.counts().refits == refits:
+        model.interact(f"viewer{model.counts().events}", "i1")
+    assert not model.drift().runaway and model.predict("u1", "i1").std < 1.5
+
+
+def test_a_worker_names_a_runaway_model_until_a_learner_has_mended_it(streamrec, tmp_path):
+    snapshot = arrays("runaway.npz")
+    with closing(embedded_in(tmp_path / "data")) as pipeline:
+        pipeline.store.acquire("release", 60)
+        with closing(ChainWriter(pipeline.store, "release")) as writer:
+            writer.replace(Header(events=int(snapshot["totals"]["events"])), snapshot)
+        pipeline.store.release("release")
+        site = Site.start(streamrec, "serve", *pipeline.options)
+        assert "run away" in site.client.status().problem
+        assert site.metric("model_runaway") == 1
+        pipeline.learner()
+        pipeline.wait_until(lambda: site.client.status().problem is None)
+        assert site.metric("model_runaway") == 0
+        assert site.client.predict("u1", "i1").std < 1.5

@@ -29,6 +29,7 @@ export function showOutage(message) {
 }
 
 function healthOf(status) {
+  if (status.drift.runaway) return ["Wrong answers", "bad"];
   if (status.store_reachable && !status.learner_alive) return ["No learner", "bad"];
   if (status.problem) return ["Held up", "bad"];
   if (status.drift.alarm) return ["Drift alarm", "warn"];
