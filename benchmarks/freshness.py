@@ -98,8 +98,8 @@ def lengthen_the_chain(store, settings, events):
             start = EVENTS_A_COMMIT * (commits - 1)
             model.learn_batch(slice_batch(events, start, start + EVENTS_A_COMMIT))
             if is_last := writer.fullness > 0.95:  # the refit comes five seconds into the run
-                schedule = model._tables.schedule
-                schedule["due"] = schedule["revisions"] + 5 * RATE
+                schedule = model._learner.matrices.schedule
+                schedule.due = schedule.revisions + 5 * RATE
             header = replace(header, events=model.counts().events)
             header = writer.commit(header, model.take_changes(), model.snapshot)
             if is_last:
@@ -163,7 +163,7 @@ def main():
 
     events, model = long_tailed(held + SPARE), Recommender()
     model.learn_batch(first(events, held))
-    while model._tables.schedule["frozen_slots"]:  # let a running refit end
+    while model._learner.matrices.schedule.frozen_slots:  # let a running refit end
         model.learn_batch(slice_batch(events, held, (held := held + 1000)))
     counts, events = model.counts(), slice_batch(events, held, len(events))
     seconds = 10 + min(held // 32, refit._LONGEST_LAG) // RATE

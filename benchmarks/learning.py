@@ -12,7 +12,7 @@ from benchmarks import data
 from benchmarks.drain_peers import VW_OPTIONS, river_model
 from benchmarks.table import print_table, ratio, verdict
 from streamrec import Recommender, ThinSVD
-from streamrec.model.matrix import TOLERANCE
+from streamrec.model.factors.matrices import TOLERANCE
 from streamrec.model.warmup import warm_up
 
 PEER_EVENTS = 200_000  # a peer's cost per event only rises with the stream, so this favours it

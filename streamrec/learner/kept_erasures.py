@@ -8,7 +8,7 @@ import msgspec
 
 from streamrec.log.interface import EventLog
 from streamrec.log.settings import LogSettings
-from streamrec.model.ids import NO_ERASURES, Erasures
+from streamrec.model.storage.ids import NO_ERASURES, Erasures
 
 _HASHES_IN_A_RECORD = 5000
 

@@ -12,7 +12,7 @@ from streamrec.events.ownership import claim_of
 from streamrec.learner.rejections import original
 from streamrec.log.interface import EventLog, Records
 from streamrec.log.offsets import Offsets
-from streamrec.model.ids import Erasures
+from streamrec.model.storage.ids import Erasures
 
 
 class Scrub:

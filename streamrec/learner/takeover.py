@@ -12,10 +12,10 @@ from streamrec.checkpoint.store import CheckpointStore
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.errors import StreamrecError
 from streamrec.learner.lease import Lease
-from streamrec.model.ids import NO_ERASURES, Erasures
 from streamrec.model.predictor import Predictor
 from streamrec.model.recommender import Recommender
 from streamrec.model.state import State
+from streamrec.model.storage.ids import NO_ERASURES, Erasures
 
 _LEASE_SECONDS = 10.0
 

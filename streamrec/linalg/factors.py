@@ -2,19 +2,19 @@
 
 import math
 from enum import Enum
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.compiled.tables import Rows
 from streamrec.linalg.revision import (
     IN_SPAN,
-    core_dtype,
+    Core,
+    FactorRow,
+    Svd,
     remove_given_pair,
-    row_dtype,
     well_conditioned,
 )
-from streamrec.linalg.tables import Tables, zeros
 
 Matrix = NDArray[np.float64]
 
@@ -41,57 +41,58 @@ class Factors:
     def __init__(self, max_rank: int, tol: float, exact: bool = True) -> None:
         """Unless `exact`, σₖ is taken not to fall until the next slow route or `assign`."""
         width = padded(max_rank)
-        self.tables = Tables(
-            core=zeros((), core_dtype(width)),
-            P=zeros(0, row_dtype(width)),
-            Q=zeros(0, row_dtype(width)),
+        self.core = Core(width=width)
+        self.core.max_rank, self.core.tol, self.core.is_exact = max_rank, tol, exact
+        self.tables = Svd(
+            core=self.core, P=Rows(FactorRow, width=width), Q=Rows(FactorRow, width=width)
         )
-        self.core["max_rank"], self.core["tol"] = max_rank, tol
-        self.core["erosion"] = exact
-
-    @property
-    def core(self) -> NDArray[Any]:
-        core: NDArray[Any] = self.tables.core
-        return core
 
     @property
     def rank(self) -> int:
-        return int(self.core["rank"])
+        return self.core.rank
 
     @property
     def shape(self) -> tuple[int, int]:
-        return int(self.core["rows"]), int(self.core["columns"])
+        return self.core.rows, self.core.columns
 
     def resize(self, rows: int, columns: int) -> None:
-        self.tables.reserve("P", rows)
-        self.tables.reserve("Q", columns)
-        self.core["rows"], self.core["columns"] = rows, columns
+        self.tables.P.reserve(rows)
+        self.tables.Q.reserve(columns)
+        self.core.rows, self.core.columns = rows, columns
 
     def parts(self) -> tuple[Matrix, Matrix, Matrix]:
         """Views of P, C and Q."""
         (rows, columns), rank = self.shape, self.rank
         return (
-            self.tables.P["vector"][:rows, :rank],
-            self.core["C"][:rank, :rank],
-            self.tables.Q["vector"][:columns, :rank],
+            self.tables.P.column(FactorRow.vector)[:rows, :rank],
+            self.core.C[:rank, :rank],
+            self.tables.Q.column(FactorRow.vector)[:columns, :rank],
         )
 
     def assign(self, u: Matrix, s: Matrix, v: Matrix) -> None:
         """Become U diag(s) Vᵀ, for orthonormal U and V and positive s in descending order."""
         core, rank = self.core, len(s)
-        for table, factor, held in zip("PQ", (u, v), self.shape, strict=True):
-            self.tables.reserve(table, len(factor))
-            vectors = getattr(self.tables, table)["vector"]
+        for table, factor, held in (
+            (self.tables.P, u, core.rows),
+            (self.tables.Q, v, core.columns),
+        ):
+            table.reserve(len(factor))
+            vectors = table.column(FactorRow.vector)
             vectors[: len(factor), :rank] = factor
             vectors[: len(factor), rank:] = 0
             vectors[len(factor) : held] = 0
-        for name, diagonal in (("A", s**0), ("B", s**0), ("C", s), ("D", 1 / s), ("Dt", 1 / s)):
-            core[name] = 0
-            core[name][:rank, :rank] = np.diag(diagonal)
-        for name in ("rank", "trace_a", "trace_b", "norm_p", "norm_q"):
-            core[name] = rank
-        core["rows"], core["columns"] = len(u), len(v)
-        core["floor"] = s[-1] if 0 < rank == core["max_rank"] else 0.0
+        for matrix, diagonal in (
+            (core.A, s**0),
+            (core.B, s**0),
+            (core.C, s),
+            (core.D, 1 / s),
+            (core.Dt, 1 / s),
+        ):
+            matrix[:] = 0
+            matrix[:rank, :rank] = np.diag(diagonal)
+        core.rank = core.trace_a = core.trace_b = core.norm_p = core.norm_q = rank
+        core.rows, core.columns = len(u), len(v)
+        core.floor = s[-1] if 0 < rank == core.max_rank else 0.0
 
     def assign_product(self, left: Matrix, middle: Matrix, right: Matrix, scale: float) -> None:
         """Become the best approximation of left · middle · rightᵀ.
@@ -100,7 +101,7 @@ class Factors:
         """
         u, s, v = product_svd(left, middle, right)
         real = s > NEGLIGIBLE * max(scale, s.max(initial=0.0))
-        kept = min(int(real.sum()), int(self.core["max_rank"]))
+        kept = min(int(real.sum()), self.core.max_rank)
         self.assign(u[:, :kept], s[:kept], v[:, :kept])
 
     def add_outer(self, a: Matrix, b: Matrix) -> None:
@@ -116,10 +117,10 @@ class Factors:
     def revise_slowly(self, row: int, column: int, delta: float, dense: bool = True) -> Route:
         """Add `delta` to a cell that `revise_cell` has declined."""
         core, rank = self.core, self.rank
-        p, q = self.tables.P["vector"][row, :rank], self.tables.Q["vector"][column, :rank]
-        a, b = core["A"][:rank, :rank] @ p, core["B"][:rank, :rank] @ q
-        rho, tau = min(max(1 - p @ a, 0.0), 1.0), min(max(1 - q @ b, 0.0), 1.0)
-        if rank == core["max_rank"]:
+        p, q = self.tables.P[row].vector[:rank], self.tables.Q[column].vector[:rank]
+        a, b = core.A[:rank, :rank] @ p, core.B[:rank, :rank] @ q
+        rho, tau = min(max(1 - float(p @ a), 0.0), 1.0), min(max(1 - float(q @ b), 0.0), 1.0)
+        if rank == core.max_rank:
             if self._remove_core_pair(row, column, delta, (p, a, rho), (q, b, tau)):
                 return Route.CORE
         elif min(rho, tau) > IN_SPAN and self._grow(row, column, delta, (a, rho), (b, tau)):
@@ -140,21 +141,26 @@ class Factors:
         right: tuple[Matrix, float],
     ) -> bool:
         core, rank = self.core, self.rank
-        sides = [("A", "trace_a", "norm_p", *left), ("B", "trace_b", "norm_q", *right)]
+        sides = (
+            (core.A, core.trace_a, core.norm_p, *left),
+            (core.B, core.trace_b, core.norm_q, *right),
+        )
+        traces = []
         for _, trace, norm, solved, residual in sides:
-            if residual < NEARLY_IN_SPAN or not well_conditioned(
-                core[trace] + (solved @ solved + 1) / residual, core[norm] + 1, rank + 1
-            ):
+            if residual < NEARLY_IN_SPAN:
                 return False
-        for inverse, trace, norm, solved, residual in sides:
+            traces.append(trace + (float(solved @ solved) + 1) / residual)
+            if not well_conditioned(traces[-1], norm + 1, rank + 1):
+                return False
+        for inverse, _, _, solved, residual in sides:
             w = np.append(-solved, 1.0)
-            core[inverse][: rank + 1, : rank + 1] += np.outer(w, w / residual)
-            core[trace] += w @ w / residual
-            core[norm] += 1
-        self.tables.P["vector"][row, rank] = self.tables.Q["vector"][column, rank] = 1.0
-        core["C"][rank, rank] = delta
-        core["D"][rank, rank] = core["Dt"][rank, rank] = 1 / delta
-        core["rank"] = rank + 1
+            inverse[: rank + 1, : rank + 1] += np.outer(w, w / residual)
+        core.trace_a, core.trace_b = traces
+        core.norm_p, core.norm_q = core.norm_p + 1, core.norm_q + 1
+        self.tables.P[row].vector[rank] = self.tables.Q[column].vector[rank] = 1.0
+        core.C[rank, rank] = delta
+        core.D[rank, rank] = core.Dt[rank, rank] = 1 / delta
+        core.rank = rank + 1
         return True
 
     def _remove_core_pair(
@@ -168,9 +174,9 @@ class Factors:
         """Find the last singular pair from the SVD of Brand's (k+1)×(k+1) core."""
         core, k = self.core, self.rank
         (p, a, rho), (q, b, tau) = left, right
-        f, g = roots = np.linalg.cholesky(np.stack([core["A"][:k, :k], core["B"][:k, :k]]))
+        f, g = roots = np.linalg.cholesky(np.stack([core.A[:k, :k], core.B[:k, :k]]))
         f_inverse, g_inverse = np.linalg.inv(roots)
-        small = _bordered(f_inverse @ core["C"][:k, :k] @ g_inverse.T, 0.0)
+        small = _bordered(f_inverse @ core.C[:k, :k] @ g_inverse.T, 0.0)
         small += np.outer(np.append(p @ f, rho**0.5), np.append(q @ g, tau**0.5) * delta)
         xs, s, ys = np.linalg.svd(small)
         tied = s - s[-1] <= NEARLY_SINGULAR * s[0]
@@ -179,12 +185,12 @@ class Factors:
         if x[-1] == 0 or y[-1] == 0 or s[k - 1] < NEARLY_SINGULAR * s[0]:
             return False
         with np.errstate(over="ignore", invalid="ignore"):  # the kernel refuses what overflows
-            core["alpha"][:k] = f @ x[:-1] * (rho**0.5 / x[-1]) - a
-            core["beta"][:k] = g @ y[:-1] * (tau**0.5 / y[-1]) - b
+            core.alpha[:k] = f @ x[:-1] * (rho**0.5 / x[-1]) - a
+            core.beta[:k] = g @ y[:-1] * (tau**0.5 / y[-1]) - b
         removed = remove_given_pair(self.tables, row, column, delta)
-        core["alpha"] = core["beta"] = 0
+        core.alpha[:] = core.beta[:] = 0
         if removed:
-            core["floor"] = s[k - 1]
+            core.floor = s[k - 1]
         return removed
 
 

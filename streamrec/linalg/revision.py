@@ -5,14 +5,15 @@ the steps. Matrices multiply row vectors, so Dα is written `times(alpha, core.D
 """
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.linalg.compiled import kernel, step
-from streamrec.linalg.tables import Record, Tables
-from streamrec.linalg.vectors import Vector, add_outers, dot, load, store, times
+from streamrec.compiled.decorators import kernel, step
+from streamrec.compiled.records import Flag, Float64, Float64s, Int64, Record
+from streamrec.compiled.tables import Rows, Tables
+from streamrec.compiled.vectors import Vector, add_outers, assign, dot, load, times
 
 IN_SPAN = 1e-11  # a squared residual norm below this counts as rounding
 _EXACTLY_IN_SPAN = 2e-15  # for exact factors, which could lose the root of that: 3e-6 of a cell
@@ -20,20 +21,41 @@ MAX_CONDITION = 1000.0  # of P and of Q, as `well_conditioned` measures it
 MAX_ROUNDS = 100  # each round of the fast route gains a factor of at least four
 
 
-def core_dtype(width: int) -> np.dtype[Any]:
-    """The small matrices, padded with zeros to `width`, and the running sums that guard them."""
-    square = ("f8", (width, width))
-    return np.dtype(
-        [(name, *square) for name in ("A", "B", "C", "D", "Dt")]
-        + [("alpha", "f8", (width,)), ("beta", "f8", (width,))]  # the core route's pair
-        + [(name, "f8") for name in ("trace_a", "trace_b", "norm_p", "norm_q", "floor", "tol")]
-        + [("erosion", "f8")]  # 1 keeps `floor` a true bound on σₖ; 0 trusts its last value
-        + [(name, "i8") for name in ("rank", "max_rank", "rows", "columns")]
-    )
+_Square = Annotated[Float64s, ("width", "width")]
+_Row = Annotated[Float64s, ("width",)]
 
 
-def row_dtype(width: int) -> np.dtype[Any]:
-    return np.dtype([("vector", "f8", (width,))])
+class Core(Record, padded_to=8):
+    """The small matrices, padded with zeros to a width, and the running sums that guard them."""
+
+    A: _Square
+    B: _Square
+    C: _Square
+    D: _Square
+    Dt: _Square
+    alpha: _Row  # with `beta`, the pair that the core route has found
+    beta: _Row
+    trace_a: Float64
+    trace_b: Float64
+    norm_p: Float64  # squared, as is the next
+    norm_q: Float64
+    floor: Float64  # a lower bound on σₖ
+    tol: Float64
+    rank: Int64
+    max_rank: Int64
+    rows: Int64
+    columns: Int64
+    is_exact: Flag  # keeps `floor` a true bound; otherwise its last value is trusted
+
+
+class FactorRow(Record):
+    vector: _Row
+
+
+class Svd(Tables):
+    core: Core
+    P: Rows[FactorRow]
+    Q: Rows[FactorRow]
 
 
 @step
@@ -54,7 +76,7 @@ def _swap_row(inverse: Any, old: Vector, new: Vector, solved_old: Vector) -> Any
 
 @step
 def _remove_pair(
-    svd: Tables,
+    svd: Svd,
     row: int,
     column: int,
     delta: float,
@@ -86,15 +108,15 @@ def _remove_pair(
     add_outers(core.Dt, (g,), (f * delta,))
     add_outers(core.A, (p_in, p_out), (p_in * (-1.0 / p_gain), p_out * (1.0 / p_loss)))
     add_outers(core.B, (q_in, q_out), (q_in * (-1.0 / q_gain), q_out * (1.0 / q_loss)))
-    store(svd.P[row].vector, 0, new_p)
-    store(svd.Q[column].vector, 0, new_q)
+    assign(svd.P[row].vector, new_p)
+    assign(svd.Q[column].vector, new_q)
     core.trace_a, core.norm_p, core.trace_b, core.norm_q = trace_a, norm_p, trace_b, norm_q
     return True
 
 
 @step
 def _smallest_pair(
-    core: Record, a: Vector, b: Vector, rho: float, tau: float, delta: float
+    core: Core, a: Vector, b: Vector, rho: float, tau: float, delta: float
 ) -> tuple[Vector, Vector]:
     """The last singular pair of the rank k+1 sum, by inverse iteration."""
     alpha, beta = a * -1.0, b
@@ -110,7 +132,7 @@ def _smallest_pair(
 
 
 @step
-def revise_cell(svd: Tables, row: int, column: int, delta: float) -> bool:
+def revise_cell(svd: Svd, row: int, column: int, delta: float) -> bool:
     """Add `delta` to a cell. False, with no change, where a slow route must do it."""
     core = svd.core
     if delta == 0.0 or core.max_rank == 0:
@@ -122,11 +144,11 @@ def revise_cell(svd: Tables, row: int, column: int, delta: float) -> bool:
     floor = 0.0
     if core.rank < core.max_rank:
         residual = abs(1.0 - dot(p, a)) if rho <= tau else abs(1.0 - dot(q, b))
-        if residual > (_EXACTLY_IN_SPAN if core.erosion else IN_SPAN):
+        if residual > (_EXACTLY_IN_SPAN if core.is_exact else IN_SPAN):
             return False
         alpha, beta = (a * -1.0, b * 0.0) if rho <= tau else (a * 0.0, b * -1.0)
     else:
-        floor = core.floor - core.erosion * abs(delta) * math.sqrt((1.0 - rho) * (1.0 - tau))
+        floor = core.floor - core.is_exact * abs(delta) * math.sqrt((1.0 - rho) * (1.0 - tau))
         if abs(delta) > floor / 2:
             return False
         alpha, beta = _smallest_pair(core, a, b, rho, tau, delta)
@@ -137,7 +159,7 @@ def revise_cell(svd: Tables, row: int, column: int, delta: float) -> bool:
 
 
 @kernel
-def remove_given_pair(svd: Tables, row: int, column: int, delta: float) -> bool:
+def remove_given_pair(svd: Svd, row: int, column: int, delta: float) -> bool:
     """Finish a revision whose pair the core route has left in `core.alpha` and `core.beta`."""
     core = svd.core
     a, b = times(load(svd.P[row].vector), core.A), times(load(svd.Q[column].vector), core.B)
@@ -146,7 +168,7 @@ def remove_given_pair(svd: Tables, row: int, column: int, delta: float) -> bool:
 
 @kernel
 def revise_cells(
-    svd: Tables,
+    svd: Svd,
     rows: NDArray[np.int64],
     columns: NDArray[np.int64],
     deltas: NDArray[np.float64],

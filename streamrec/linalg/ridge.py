@@ -1,12 +1,10 @@
 """Small ridge regressions in single precision. Arrays are flat; a width is whole `LANES`."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamrec.linalg.compiled import inlined_step, step
-from streamrec.linalg.vectors import LANES, lanes, store, total
-
-Singles = NDArray[np.float32]
+from streamrec.compiled.decorators import inlined_step, step
+from streamrec.compiled.tables import Singles
+from streamrec.compiled.vectors import LANES, lanes, store, total
 
 
 @inlined_step
@@ -16,6 +14,12 @@ def inner(left: Singles, left_at: int, right: Singles, right_at: int, width: int
         terms += lanes(left, left_at + at) * lanes(right, right_at + at)
     result: float = total(terms)
     return result
+
+
+@inlined_step
+def multiply(numbers: Singles, factor: float) -> None:
+    for at in range(0, len(numbers), LANES):
+        store(numbers, at, lanes(numbers, at) * factor)
 
 
 @step
@@ -71,7 +75,7 @@ def _sweep(matrix: Singles, width: int) -> None:
             # With this pivot row, one rank-1 update also divides row and column j by the pivot.
             for at in range(0, width, LANES):
                 store(matrix, spare + at, lanes(matrix, j * width + at))
-            matrix[spare + j] = pivot - np.float32(1.0)
+            matrix[spare + j] = pivot - np.float32(1.0)  # type: ignore[assignment]
             for at in range(0, width, LANES):
                 scaled = lanes(matrix, spare + at) * (1.0 / pivot)
                 for i in range(width):

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.linalg.compiled import kernel
+from streamrec.compiled.decorators import kernel
+from streamrec.compiled.vectors import LANES, lanes, store, whole_lanes
 from streamrec.linalg.factors import Matrix
-from streamrec.linalg.ridge import Singles
-from streamrec.linalg.vectors import LANES, lanes, store
 
 RUN = 8  # cells that share one entry of `Cells.rows`
 _SPARE_COLUMNS = 4  # at least: they let a direction enter that the start lacks
@@ -21,14 +20,14 @@ class Cells(NamedTuple):
     shape: tuple[int, int]
     rows: NDArray[np.int32]
     columns: NDArray[np.int32]
-    values: Singles
+    values: NDArray[np.float32]
 
 
 def leading_triplets(
     cells: Cells, rank: int, start: NDArray[Any], rounds: int
 ) -> tuple[Matrix, Matrix, Matrix]:
     """U, s and V of at most `rank` triplets. `start` is a guess at V, of any smaller shape."""
-    width = -(-(rank + _SPARE_COLUMNS) // LANES) * LANES
+    width = whole_lanes(rank + _SPARE_COLUMNS)
     v: NDArray[Any] = np.random.default_rng(0).random((cells.shape[1], width), np.float32) - 0.5
     v[:, : start.shape[1]] *= 1e-3 / len(v) ** 0.5
     v[: len(start), : start.shape[1]] += start
@@ -53,7 +52,7 @@ def _orthonormal(basis: NDArray[Any]) -> NDArray[Any]:
     return orthonormal
 
 
-def _product(cells: Cells, factor: NDArray[Any], transposed: bool) -> Singles:
+def _product(cells: Cells, factor: NDArray[Any], transposed: bool) -> NDArray[np.float32]:
     width = factor.shape[1]
     out = np.zeros((cells.shape[transposed], width), np.float32)
     flat = np.ascontiguousarray(factor, np.float32).ravel()
@@ -65,9 +64,9 @@ def _product(cells: Cells, factor: NDArray[Any], transposed: bool) -> Singles:
 def _multiply(
     rows: NDArray[np.int32],
     columns: NDArray[np.int32],
-    values: Singles,
-    factor: Singles,
-    out: Singles,
+    values: NDArray[np.float32],
+    factor: NDArray[np.float32],
+    out: NDArray[np.float32],
     width: int,
     transposed: bool,
 ) -> None:

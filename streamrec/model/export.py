@@ -4,43 +4,55 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamrec.events.batch import EventBatch
+from streamrec.events.batch import EventBatch, Kind
 from streamrec.events.columns import batch_from_events
 from streamrec.events.schema import Event
-from streamrec.model.layout import CHUNK_SLOTS, EMPTY, RATED
-from streamrec.model.store import Store
+from streamrec.model.items.catalogue import Catalogue
+from streamrec.model.storage.records import (
+    CHUNK_SLOTS,
+    EMPTY,
+    INTERACTED,
+    RATED,
+    UNRATED,
+    Chunk,
+    Item,
+    Slot,
+    User,
+)
+from streamrec.model.storage.store import Store
 
+# The kinds of event that a slot can hold. The compiled loop learns these, and Python the others.
+SLOT_KINDS = {Kind.RATE: RATED, Kind.UNRATE: UNRATED, Kind.INTERACT: INTERACTED}
+_EVENT_KINDS = np.zeros(max(SLOT_KINDS.values()) + 1, np.uint8)
+_EVENT_KINDS[[*SLOT_KINDS.values()]] = [*SLOT_KINDS]
 _AT_ONCE = 100_000
 
 
-def stored_events(store: Store) -> Iterator[EventBatch]:
+def stored_events(store: Store, catalogue: Catalogue) -> Iterator[EventBatch]:
     """Descriptions first, then the history in time order. Unratings are part of it."""
-    model, catalogue = store.model, store.catalogue
-    users, items = (np.array(ids.names, object) for ids in (store.users, store.items))
-    things = model.items[: len(items)]
+    model = store.model
+    users, items = (np.array(ids.names, object) for ids in (store.user_ids, store.item_ids))
     yield batch_from_events(
         [
             Event(
                 "item",
-                item=items[item],
-                title=catalogue.titles.get(item),
-                tags=catalogue.tags.get(item),
-                hidden=bool(things["hidden"][item]),
+                item=items[row],
+                title=catalogue.titles.get(row),
+                tags=catalogue.tags.get(row),
+                hidden=model.items[row].hidden,
             )
-            for item in np.flatnonzero(things["described"]).tolist()
+            for row in np.flatnonzero(model.items.column(Item.described)).tolist()
         ]
     )
-    slots = model.slots[: model.sizes["slots"]]
-    owners = np.repeat(model.chunks["user"][: model.sizes["chunks"]], CHUNK_SLOTS)
-    erased = model.users["erased"][owners] | things["erased"][slots["item"]]
-    held = np.flatnonzero((slots["kind"] != EMPTY) & (erased == 0))
-    held = held[np.argsort(slots["time"][held], kind="stable")]
+    kinds, item_rows, values, times = (
+        model.slots.column(field)[: model.sizes.slots]
+        for field in (Slot.kind, Slot.item, Slot.value, Slot.time)
+    )
+    user_rows = model.chunks.column(Chunk.user)[: model.sizes.chunks].repeat(CHUNK_SLOTS)
+    erased = model.users.column(User.erased)[user_rows] | model.items.column(Item.erased)[item_rows]
+    held = np.flatnonzero((kinds != EMPTY) & ~erased)
+    held = held[np.argsort(times[held], kind="stable")]
     for start in range(0, len(held), _AT_ONCE):
-        rows = held[start : start + _AT_ONCE]
-        yield EventBatch(
-            slots["kind"][rows] - np.uint8(RATED),
-            users[owners[rows]].tolist(),
-            items[slots["item"][rows]].tolist(),
-            slots["value"][rows],
-            slots["time"][rows],
-        )
+        at = held[start : start + _AT_ONCE]
+        ids = users[user_rows[at]].tolist(), items[item_rows[at]].tolist()
+        yield EventBatch(_EVENT_KINDS[kinds[at]], *ids, values[at], times[at])

@@ -1,25 +1,29 @@
 """The model as a worker holds it: it answers queries and takes in the learner's changes."""
 
 import heapq
-import struct
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.compiled.tables import Rows, raw
 from streamrec.errors import InvalidInput
 from streamrec.events.batch import EventBatch
-from streamrec.events.columns import id_column, pairs_from_columns
+from streamrec.events.columns import pairs_from_columns
 from streamrec.events.fields import check_id, check_rating, check_timestamp
-from streamrec.linalg.tables import raw
-from streamrec.model import drift, layout, queries
-from streamrec.model.concepts import concepts
+from streamrec.model import queries
+from streamrec.model.creation import new_store
 from streamrec.model.export import stored_events
-from streamrec.model.ids import Erasures
+from streamrec.model.factors.concepts import concepts
+from streamrec.model.filters import Filters, Id
+from streamrec.model.items.catalogue import Catalogue
+from streamrec.model.learning import drift
+from streamrec.model.queries import PAIRS_AT_ONCE, Pair, Queries
+from streamrec.model.ranking.search import ALL_ITEMS
 from streamrec.model.results import (
     Concept,
     Counts,
@@ -31,18 +35,20 @@ from streamrec.model.results import (
     SimilarItem,
     StoredRating,
 )
+from streamrec.model.selection import select
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import State
-from streamrec.model.store import Store, settings_of
+from streamrec.model.storage.changes import mark_rows
+from streamrec.model.storage.ids import Erasures
+from streamrec.model.storage.records import RATED, Item, Slot, User
+from streamrec.model.storage.store import settings_of
 from streamrec.model.threads import guard_from_forks
-from streamrec.model.top_n import sort_index
 
-Id = str | int
-REASONS = 5
+REASONS = 5  # the most that an answer gives
 
-_write_pair = struct.Struct("=iid").pack_into
-_read_prediction = struct.Struct("=16xddd??").unpack_from
-_PAIRS_AT_ONCE = 8192
+_ANSWER = Pair.rating, Pair.std, Pair.baseline, Pair.known_user, Pair.known_item
+_write_pair = Pair.packing(Pair.user, Pair.item, Pair.time).pack_into
+_read_answer = Pair.packing(*_ANSWER).unpack_from
 
 
 class Predictor:
@@ -50,27 +56,28 @@ class Predictor:
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
         self.settings = settings or ModelSettings()
-        self._store = self._new_store()
-        self._model, self._work = self._store.model, self._store.model.work
-        self._user_row, self._item_row = self._store.users.rows.get, self._store.items.rows.get
-        self._work.reserve("pairs", _PAIRS_AT_ONCE)
-        self._pairs = self._work.pairs.view(np.uint8).data
+        self._store, self._catalogue = new_store(self.settings), Catalogue()
+        self._model, self._queries = self._store.model, Queries(self._store.model)
+        self._store.parts.append(self._catalogue)
+        self._store.items.on_growth(self._queries.resize)
+        self._users, self._items = self._store.user_ids, self._store.item_ids
+        self._profile, self._search = self._queries.fold.profile, self._queries.search
+        # A prediction takes a few microseconds, so these look-ups are made once.
+        self._user_row, self._item_row = self._users.rows.get, self._items.rows.get
+        self._first_pair = self._queries.pairs.array.view(np.uint8).data
         self._lock = threading.RLock()
         guard_from_forks(self)
-
-    def _new_store(self) -> Store:
-        return Store(self.settings)
 
     def _come_to_rest(self) -> None:
         """Wait for work on other threads, which a forked child would not have."""
 
     @cached_property
-    def _predict_pairs(self) -> Any:
-        return self._model.entry(queries.predict_pairs, 0, 0)
+    def _predict_pairs(self) -> Callable[..., None]:
+        return self._queries.entry(queries.predict_pairs, 0, 0)
 
     @cached_property
-    def _best_items(self) -> Any:
-        return self._model.entry(queries.best_items, 0, 0, 0.0, 0, 0, 0, 0, False)
+    def _recommend(self) -> Callable[..., int]:
+        return self._queries.entry(queries.recommend, 0, 0, 0, 0, 0.0, 0, False)
 
     @classmethod
     def restore(cls, snapshot: State) -> Self:
@@ -85,6 +92,10 @@ class Predictor:
         """Take in what the learner's `take_changes` gave. Changes must come in order."""
         with self._lock:
             self._store.apply(change)
+            if "items.rows" in change:
+                mark_rows(self._model.changed.items_since_search, change["items.rows"])
+            elif "items" in change:
+                self._search.index.unsort()
 
     def snapshot(self) -> State:
         """A copy of the model. Queries may run meanwhile, but `apply` must not."""
@@ -106,16 +117,13 @@ class Predictor:
             row = (type(user) is str and self._user_row(user)) or self._checked_user_row(user)
             column = type(item) is str and self._item_row(item)
             column = column or self._item_row(check_id(item, "item"), 0)
-            _write_pair(self._pairs, 0, row, column, time)
-            if ratings is None and not explain:
-                self._predict_pairs(self._model, 1, 0)
-                return Prediction(*_read_prediction(self._pairs))
-            names = self._give(ratings)
-            self._predict_pairs(self._model, 1, len(names))
-            prediction = Prediction(*_read_prediction(self._pairs))
+            _write_pair(self._first_pair, 0, row, column, time)
+            given = [] if ratings is None else self._give(ratings)
+            self._predict_pairs(self._queries, 1, len(given))
+            prediction = Prediction(*_read_answer(self._first_pair))
             if explain:
-                queries.explain_prediction(self._model)
-                prediction.because = self._reasons(names, either_way=True)
+                queries.explain_prediction(self._queries)
+                prediction.because = self._reasons(given, either_way=True)
             return prediction
 
     def predict_many(
@@ -134,19 +142,22 @@ class Predictor:
         users, items, times = pairs_from_columns(
             items if is_anonymous else users, items, timestamps
         )
-        answers = np.empty(len(items), self._work.pairs.dtype)
-        opaque, pairs = raw(answers), raw(self._work.pairs)
+        asked: Rows[Pair] = Rows(Pair, len(items))
+        opaque, pairs = raw(asked.array), raw(self._queries.pairs.array)
         with self._lock:
-            answers["user"] = 0 if is_anonymous else self._store.users.look_up(users)
-            answers["item"], answers["time"] = self._store.items.look_up(items), times
-            order = np.argsort(answers["user"], kind="stable")
-            given = len(self._give(ratings))
-            for start in range(0, len(order), _PAIRS_AT_ONCE):
-                piece = order[start : start + _PAIRS_AT_ONCE]
+            asked.column(Pair.user)[:] = 0 if is_anonymous else self._users.look_up(users)
+            asked.column(Pair.item)[:], asked.column(Pair.time)[:] = (
+                self._items.look_up(items),
+                times,
+            )
+            order = np.argsort(asked.column(Pair.user), kind="stable")
+            given = 0 if ratings is None else len(self._give(ratings))
+            for start in range(0, len(order), PAIRS_AT_ONCE):
+                piece = order[start : start + PAIRS_AT_ONCE]
                 pairs[: len(piece)] = opaque[piece]
-                self._predict_pairs(self._model, len(piece), given)
+                self._predict_pairs(self._queries, len(piece), given)
                 opaque[piece] = pairs[: len(piece)]
-        return list(map(Prediction, *(answers[name].tolist() for name in answers.dtype.names[3:])))
+        return list(map(Prediction, *(asked.column(field).tolist() for field in _ANSWER)))
 
     def recommend(
         self,
@@ -155,74 +166,73 @@ class Predictor:
         *,
         timestamp: Any = None,
         ratings: Mapping[Any, float] | None = None,
-        only: Iterable[Id] | None = None,
-        exclude: Iterable[Id] | None = None,
-        tags: Iterable[str] | None = None,
         include_seen: bool = False,
         explain: bool = False,
+        **filters: Unpack[Filters],
     ) -> Recommendations:
         """The best items, among `only`, outside `exclude`, and with one of `tags`."""
         time, listed = check_timestamp(timestamp), Recommendations()
         with self._lock:
             row = self._checked_user_row(user)
-            given = self._give(ratings)
-            best = self._search(
-                row, 0, time, n, len(given), only, exclude, tags, bool(include_seen)
+            given = [] if ratings is None else self._give(ratings)
+            best = self._best(
+                n, filters, self._recommend, row, time, len(given), bool(include_seen)
             )
-            names, title = self._store.items.names, self._store.catalogue.titles.get
+            names, title = self._items.names, self._catalogue.titles.get
             listed += [
                 Recommendation(names[i], score, rating, title(i)) for i, score, rating in best
             ]
-            if self._work.query["entries"]:
+            if n and self._profile.subject.entries:
                 listed.source = "personal"
             if explain:
                 for entry, (item, _, _) in zip(listed, best, strict=True):
-                    queries.explain_ranking(self._model, row, item, time)
+                    queries.explain_recommendation(self._queries, item)
                     entry.because = self._reasons(given, either_way=False)
         return listed
 
-    def similar(
-        self,
-        item: Id,
-        n: int = 10,
-        *,
-        only: Iterable[Id] | None = None,
-        exclude: Iterable[Id] | None = None,
-        tags: Iterable[str] | None = None,
-    ) -> list[SimilarItem]:
+    def similar(self, item: Id, n: int = 10, **filters: Unpack[Filters]) -> list[SimilarItem]:
         """The items most like this one in audience, taste and content; none for an unknown one."""
         with self._lock:
             row = self._item_row(check_id(item, "item"), 0)
-            best = self._search(0, row, 0.0, n, 0, only, exclude, tags, True)
-            if not self._model.items["known"][row]:
-                return []
+            wanted = _count(n)
+            best = self._best(
+                wanted if self._model.items[row].known else 0, filters, queries.similar, row
+            )
             return [self._listed(other, min(score, 1.0)) for other, score, _ in best]
 
     def ratings(self, user: Id) -> list[StoredRating]:
         """A user's ratings, the newest first."""
         with self._lock:
-            row = self._user_row(check_id(user, "user"), 0)
-            self._work.reserve("candidates", int(self._model.users["ratings"][row]))
-            count = queries.list_ratings(self._model, row)
-            slots = self._model.slots[self._work.candidates[:count]]
-            slots = slots[np.argsort(-slots["time"], kind="stable")][["item", "value", "time"]]
-            names, title = self._store.items.names, self._store.catalogue.titles.get
+            row, found = self._user_row(check_id(user, "user"), 0), self._queries.rated_slots
+            found.reserve(self._model.users[row].ratings)
+            slots = found.array[: queries.list_ratings(self._queries, row)]
+            column = self._model.slots.column
+            slots = slots[np.argsort(-column(Slot.time)[slots], kind="stable")]
+            fields = (column(field)[slots].tolist() for field in (Slot.item, Slot.value, Slot.time))
+            names, title = self._items.names, self._catalogue.titles.get
             return [
-                StoredRating(names[i], value, time, title(i)) for i, value, time in slots.tolist()
+                StoredRating(names[i], value, time, title(i))
+                for i, value, time in zip(*fields, strict=True)
             ]
 
     def search(self, text: str, n: int = 10) -> list[SimilarItem]:
         """The item with this id, then those with these words in their title, by popularity."""
         with self._lock:
-            items, exact = self._model.items, self._item_row(text, 0)
-            mass, shown = items["activity_mass"], items["known"] > items["hidden"]
-            found = (i for i in {exact, *self._store.catalogue.titled(text)} if shown[i])
-            best = heapq.nlargest(_count(n), found, key=lambda i: (i == exact, mass[i], -i))
-            return [self._listed(item, float(mass[item])) for item in best]
+            column, exact = self._model.items.column, self._item_row(text, 0)
+            events, shown = column(Item.weighted_events), column(Item.known) > column(Item.hidden)
+            found = (i for i in {exact, *self._catalogue.titled(text)} if shown[i])
+            best = heapq.nlargest(_count(n), found, key=lambda i: (i == exact, events[i], -i))
+            return [self._listed(item, float(events[item])) for item in best]
 
     def counts(self) -> Counts:
         with self._lock:
-            return Counts(*self._model.totals[list(Counts.__struct_fields__)].item())
+            totals = self._model.totals
+            counted = {
+                name: getattr(totals, name)
+                for name in Counts.__struct_fields__
+                if name in totals.fields
+            }
+            return Counts(**counted, stream_time=self._model.clock.stream_time)
 
     def drift(self) -> Drift:
         with self._lock:
@@ -237,95 +247,79 @@ class Predictor:
 
     def stored_events(self) -> Iterator[EventBatch]:
         """Events that give a new model the same catalogue and history. Learn nothing meanwhile."""
-        return stored_events(self._store)
+        return stored_events(self._store, self._catalogue)
 
     def erasures(self) -> Erasures:
         """Who has been erased and when, as keyed hashes, for `Recommender.adopt`."""
         with self._lock:
-            rows = self._model.users[: len(self._store.users.names)]
-            return self._store.users.erasures(np.flatnonzero(rows["returning"]).tolist())
+            rows = np.flatnonzero(self._model.users.column(User.follows_erasure))
+            return self._users.erasures(rows.tolist())
 
     def _checked_user_row(self, user: Id | None) -> int:
         return 0 if user is None else self._user_row(check_id(user, "user"), 0)
 
     def _listed(self, item: int, score: float) -> SimilarItem:
-        return SimilarItem(
-            self._store.items.names[item], score, self._store.catalogue.titles.get(item)
-        )
+        return SimilarItem(self._items.names[item], score, self._catalogue.titles.get(item))
 
-    def _give(self, ratings: Mapping[Any, float] | None) -> list[str]:
-        """Put a request's ratings in the workspace. Returns their items' ids."""
-        if ratings is None:
-            return []
+    def _give(self, ratings: Mapping[Any, float]) -> list[str]:
+        """Put a request's ratings in the profile. Returns their items' ids."""
         if not isinstance(ratings, Mapping):
             raise InvalidInput("ratings must map items to ratings")
         checked = {
             check_id(i, "item"): check_rating(r, self.settings.scale) for i, r in ratings.items()
         }
         checked = dict(sorted(checked.items()))  # so that their order cannot matter
-        self._work.reserve("given", len(checked))
-        given = self._work.given[: len(checked)]
-        given["item"], given["value"] = self._store.items.look_up(checked), list(checked.values())
-        given["kind"] = layout.RATED
+        given, count = self._profile.given, len(checked)
+        given.reserve(count)
+        given.column(Slot.item)[:count] = self._items.look_up(checked)
+        given.column(Slot.value)[:count], given.column(Slot.kind)[:count] = (
+            [*checked.values()],
+            RATED,
+        )
         return list(checked)
 
-    def _search(
-        self,
-        user: int,
-        like: int,
-        time: float,
-        n: int,
-        given: int,
-        only: Iterable[Id] | None,
-        exclude: Iterable[Id] | None,
-        tags: Iterable[str] | None,
-        include_seen: bool,
+    def _best(
+        self, n: int, filters: Filters, find: Callable[..., int], *arguments: object
     ) -> list[tuple[int, float, float]]:
-        model, work, items = self._model, self._work, len(self._store.items.names)
-        n, excluded, candidates = min(_count(n), items), 0, None
-        if exclude is not None:
-            excluded = self._put(
-                "excluded", self._store.items.look_up(id_column("exclude", exclude))
-            )
-        if only is not None:
-            candidates = self._store.items.look_up(id_column("only", only))
-        if tags is not None and (
-            tags := id_column("tags", [tags] if isinstance(tags, str) else tags)
-        ):
-            tagged = self._store.catalogue.with_any_of(tags)
-            candidates = tagged if candidates is None else candidates[np.isin(candidates, tagged)]
+        """The rows, scores and ratings of the best items, by a kernel of `queries.py`."""
+        search, items = self._search, len(self._items.names)
+        n, excluded, candidates = min(_count(n), items), 0, ALL_ITEMS
+        if filters:
+            chosen = select(filters, self._items, self._catalogue)
+            if chosen.excluded is not None:
+                excluded = _put(self._queries.excluded, chosen.excluded)
+            if chosen.candidates is not None:
+                candidates = _put(search.candidates, chosen.candidates)
         if n == 0:
-            work.query["entries"] = 0
             return []
-        if n > len(work.best):
-            work.reserve("best", n)
-        if candidates is None and model.index.state["widenings"] > 4 * items:
-            sort_index(model)
-        count = -1 if candidates is None else self._put("candidates", candidates)
-        found = self._best_items(model, user, like, time, n, given, excluded, count, include_seen)
-        best: list[tuple[int, float, float]] = work.best[:found].tolist()
+        search.best.reserve(n)
+        if candidates == ALL_ITEMS:
+            search.index.sort_if_loose(items)
+        found = find(self._queries, n, excluded, candidates, *arguments)
+        best: list[tuple[int, float, float]] = search.best.array[:found].tolist()
         return best
 
-    def _put(self, name: str, rows: NDArray[np.int32]) -> int:
-        self._work.reserve(name, len(rows))
-        getattr(self._work, name)[: len(rows)] = rows
-        return len(rows)
-
     def _reasons(self, given: list[str], *, either_way: bool) -> list[Reason]:
-        """The gathered entries with the largest contributions."""
-        parts = self._work.contributions[: self._work.query["entries"]]
+        """The profile's entries with the largest contributions."""
+        parts = self._queries.contributions.array[: self._profile.subject.entries]
         sizes = np.abs(parts) if either_way else parts
         reasons = []
         for at in np.argsort(-sizes, kind="stable")[:REASONS].tolist():
-            item, kind, value = self._work.entries[["item", "kind", "value"]][at].item()
             if sizes[at] > 0:
+                entry = self._profile.entries[at]
                 # Given ratings come first among the entries, from the last backwards.
-                name = self._store.items.names[item] if item else given[-1 - at]
-                rating = value if kind == layout.RATED else None
+                name = self._items.names[item] if (item := entry.item) else given[-1 - at]
+                rating = entry.value if entry.kind == RATED else None
                 reasons.append(
-                    Reason(name, rating, float(parts[at]), self._store.catalogue.titles.get(item))
+                    Reason(name, rating, float(parts[at]), self._catalogue.titles.get(item))
                 )
         return reasons
+
+
+def _put(table: Rows[int], rows: NDArray[np.int32]) -> int:
+    table.reserve(len(rows))
+    table.array[: len(rows)] = rows
+    return len(rows)
 
 
 def _count(n: Any) -> int:

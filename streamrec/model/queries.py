@@ -1,178 +1,169 @@
-"""The compiled side of each query. Arguments and results too large to pass are in `model.work`."""
+"""The compiled side of each query. Arguments and results too large to pass are in `Queries`."""
 
 import math
+from typing import Annotated
 
-from streamrec.linalg.compiled import kernel, step
-from streamrec.linalg.ridge import inner
-from streamrec.linalg.tables import Tables
-from streamrec.linalg.vectors import LANES, dot, lanes, load, store
-from streamrec.model import clock, fold_in, profile, ranking, scale, top_n, votes
-from streamrec.model.history import is_held, slot_before
-from streamrec.model.layout import CONTENT_WIDTH, RATED, SCALARS
+from streamrec.compiled.decorators import kernel, step
+from streamrec.compiled.records import Flag, Float64, Int32, Record
+from streamrec.compiled.tables import Rows, Tables
+from streamrec.model import clock
+from streamrec.model.ranking import reasons, score, search
+from streamrec.model.ranking.score import Ranker
+from streamrec.model.ranking.search import Search
+from streamrec.model.rating import fold_in, leverage, scale
+from streamrec.model.rating.fold_in import FoldIn
+from streamrec.model.rating.leverage import Leverage
+from streamrec.model.rating.profile import MAX_ENTRIES, Profile
+from streamrec.model.storage.history import is_held, slot_before
+from streamrec.model.storage.records import RATED
+from streamrec.model.storage.tables import Model
 
-_TASTE_LIKENESS = 0.5  # the weight of taste in a similarity, beside activity's and content's 1
+PAIRS_AT_ONCE = 8192  # they stay in the cache
+
+
+class Pair(Record):
+    """A question, and then its answer."""
+
+    user: Int32
+    item: Int32
+    time: Float64  # NaN for now
+    rating: Float64
+    std: Float64
+    baseline: Float64
+    known_user: Flag
+    known_item: Flag
+
+
+class Queries(Tables):
+    model: Model
+    fold: FoldIn
+    leverage: Leverage
+    ranker: Ranker
+    search: Search
+    pairs: Annotated[Rows[Pair], PAIRS_AT_ONCE]
+    excluded: Rows[Int32]  # items
+    contributions: Annotated[Rows[Float64], MAX_ENTRIES]  # of each entry of the profile
+    rated_slots: Rows[Int32]
+
+    def __init__(self, model: Model) -> None:
+        fold = FoldIn(Profile(model=model))
+        ranker = Ranker(fold)
+        super().__init__(
+            model=model, fold=fold, leverage=Leverage(fold), ranker=ranker, search=Search(ranker)
+        )
+
+    def resize(self, items: int) -> None:
+        self.fold.profile.is_given.resize(items)
+        self.ranker.votes.tallies.resize(items)
+        self.search.closed_in.resize(items)
+        self.search.index.resize(items)
 
 
 @step
-def _fold_in(model: Tables, user: int, time: float, given: int) -> None:
-    profile.gather(model, user, time, given)
-    fold_in.fit(model, time)
-
-
-@step
-def _when(model: Tables, user: int, time: float) -> float:
-    return clock.present_for(model.totals, model.users[user]) if math.isnan(time) else time
+def _when(model: Model, user_row: int, time: float) -> float:
+    return clock.present_for(model.clock, model.users[user_row]) if math.isnan(time) else time
 
 
 @kernel
-def predict_pairs(model: Tables, count: int, given: int) -> None:
-    """Fill in `work.pairs`. A run of pairs with one user and time is folded in once."""
-    user, time = -1, 0.0
-    for at in range(count):
-        pair = model.work.pairs[at]
-        if pair.user != user or _when(model, user, pair.time) != time:
-            user, time = pair.user, _when(model, pair.user, pair.time)
-            _fold_in(model, user, time, given)
-        rating, plain = fold_in.estimate(model, pair.item, time)
-        pair.rating, pair.baseline = (
-            scale.on_scale(model.scale, rating),
-            scale.on_scale(model.scale, plain),
+def predict_pairs(queries: Queries, count: int, given: int) -> None:
+    """Answer the first `count` pairs. A run of them with one user and time is folded in once."""
+    model, user_row, time = queries.model, -1, 0.0
+    for pair in queries.pairs[:count]:
+        if pair.user != user_row or _when(model, user_row, pair.time) != time:
+            user_row, time = pair.user, _when(model, pair.user, pair.time)
+            fold_in.fold_in(queries.fold, user_row, time, given)
+        estimate, std = fold_in.predict_with_std(queries.fold, pair.item)
+        pair.rating, pair.std = (
+            scale.on_scale(model.scale, estimate.rating),
+            std * model.scale.spread,
         )
-        pair.std = fold_in.deviation(model, pair.item) * model.scale.spread
-        person = model.users[user]
-        pair.known_user = person.ratings + person.interactions > 0
+        pair.baseline = scale.on_scale(model.scale, estimate.baseline)
+        user = model.users[user_row]
+        pair.known_user = user.ratings + user.interactions > 0
         pair.known_item = model.items[pair.item].known
 
 
 @kernel
-def explain_prediction(model: Tables) -> None:
-    """Write each gathered entry's part in the last prediction to `work.contributions`."""
-    work = model.work
-    fold_in.solve_weighted(model, 1.0, model.learned.fold_in[fold_in.FIT])
-    for at in range(work.query.entries):
-        work.contributions[at] = 0.0
-    for row in range(work.query.folded):
-        part = model.scale.spread * fold_in.leverage(model, row) * work.targets[row]
-        work.contributions[work.folded[row].entry] = part
-
-
-@step
-def _rule_out(work: Tables, excluded: int) -> None:
-    work.query.round += 1
-    for at in range(excluded):
-        work.marks[work.excluded[at]].round = work.query.round
+def explain_prediction(queries: Queries) -> None:
+    """Write each entry's part in the last prediction to `contributions`."""
+    model = queries.model
+    _clear_contributions(queries)
+    fit = model.learned.fold_in.terms.fit
+    leverage.solve(queries.leverage, 1.0, fit, fit)
+    leverage.add_parts(queries.leverage, model.scale.spread, queries.contributions)
 
 
 @kernel
-def best_items(
-    model: Tables,
-    user: int,
-    like: int,
-    time: float,
+def recommend(
+    queries: Queries,
     n: int,
-    given: int,
     excluded: int,
     candidates: int,
+    user_row: int,
+    time: float,
+    given: int,
     include_seen: bool,
 ) -> int:
-    """Write the best items for a user to `work.best`, or with `like` those most like that item."""
-    work, time = model.work, _when(model, user, time)
-    if like:
-        _aim_at(model, like)
-    else:
-        _fold_in(model, user, time, given)
-        ranking.prepare(model, user, time)
-        ranking.merge_directions(model)
-    _rule_out(work, excluded)
-    work.marks[like].round = work.query.round
+    """Write a user's best items to `search.best`. Returns how many there are."""
+    model = queries.model
+    fold_in.fold_in(queries.fold, user_row, _when(model, user_row, time), given)
+    score.aim_at_user(queries.ranker, True)
+    score.keep_weights_sensible(queries.ranker)
+    _open_search(queries, excluded)
     if not include_seen:
-        for at in range(given):
-            work.marks[work.given[at].item].round = work.query.round
-        slot = model.users[user].last_slot
+        for rating in queries.fold.profile.given[:given]:
+            search.rule_out(queries.search, rating.item)
+        slot = model.users[user_row].last_slot
         while slot:
             if is_held(model, model.slots[slot]):
-                work.marks[model.slots[slot].item].round = work.query.round
+                search.rule_out(queries.search, model.slots[slot].item)
             slot = slot_before(model, slot)
-    found = top_n.search(model, n, candidates)
-    if not like:
-        for at in range(found):
-            rating = fold_in.estimate(model, work.best[at].item, time)[0]
-            work.best[at].rating = scale.on_scale(model.scale, rating)
+    found = search.find_best(queries.search, n, candidates)
+    for listed in queries.search.best[:found]:
+        listed.rating = scale.on_scale(
+            model.scale, fold_in.predict(queries.fold, listed.item).rating
+        )
     return found
 
 
+@kernel
+def similar(queries: Queries, n: int, excluded: int, candidates: int, item_row: int) -> int:
+    """Likewise, the items most like one."""
+    score.aim_at_item(queries.ranker, item_row)
+    _open_search(queries, excluded)
+    search.rule_out(queries.search, item_row)
+    return search.find_best(queries.search, n, candidates)
+
+
 @step
-def _aim_at(model: Tables, item: int) -> None:
-    """Make the score an item's likeness to this one: the weighted mean of their cosines."""
-    work, query, shape = model.work, model.work.query, model.shape
-    votes.clear(work)
-    query.entries = 0
-    store(query.standing_weights, 0, load(query.standing_weights) * 0.0)
-    directions, start = work.directions, ranking.DIRECTIONS * (shape.width + CONTENT_WIDTH)
-    for lane in range(0, shape.width, LANES):
-        weight = _TASTE_LIKENESS if lane < shape.activity_start else 1.0
-        store(directions, start + lane, lanes(model.vectors, item * shape.width + lane) * weight)
-    for lane in range(SCALARS):
-        directions[start + lane] = 0.0
-    store(directions, start + shape.width, lanes(model.content, item * CONTENT_WIDTH))
-    total, begin = 1e-9, start
-    for end in (
-        start + shape.activity_start,
-        start + shape.width,
-        start + shape.width + CONTENT_WIDTH,
-    ):
-        total += math.sqrt(inner(directions, begin, directions, begin, end - begin))
-        begin = end
-    for at in range(start, begin, LANES):
-        store(directions, at, lanes(directions, at) * (1 / total))
+def _open_search(queries: Queries, excluded: int) -> None:
+    search.open_all(queries.search)
+    search.rule_out(queries.search, 0)
+    for item_row in queries.excluded[:excluded]:
+        search.rule_out(queries.search, item_row)
 
 
 @kernel
-def explain_ranking(model: Tables, user: int, item: int, time: float) -> None:
-    """Write each gathered entry's part in an item's score in the last list."""
-    work, query, shape = model.work, model.work.query, model.shape
-    count, contributions = min(query.entries, profile.RANKED_EVENTS), work.contributions
-    for at in range(query.entries):
-        contributions[at] = 0.0
+def explain_recommendation(queries: Queries, item_row: int) -> None:
+    """Write each entry's part in an item's score in the last list to `contributions`."""
+    _clear_contributions(queries)
+    reasons.add_parts(queries.ranker, queries.leverage, item_row, queries.contributions)
 
-    # Through the taste that was folded in: the dual form, for the item's own lanes alone.
-    fold_in.estimate(model, item, _when(model, user, time))
-    for lane in range(SCALARS):
-        work.features[lane] = 0.0
-    fold_in.solve_weighted(model, 0.0, 1.0)
-    for row in range(query.folded):
-        part = query.weights[ranking.LIKING] * fold_in.leverage(model, row) * work.targets[row]
-        contributions[work.folded[row].entry] = part
 
-    start, width = shape.activity_start, shape.width
-    for age in range(count):
-        entry = work.entries[work.order[age]]
-        here, there = entry.item * width + start, item * width + start
-        activity = inner(model.vectors, here, model.vectors, there, width - start)
-        content = dot(
-            lanes(model.content, entry.item * CONTENT_WIDTH),
-            lanes(model.content, item * CONTENT_WIDTH),
-        )
-        for direction, cosine in enumerate((activity, activity, content)):
-            weight = query.weights[ranking.RECENT + direction] * query.shrinks[direction]
-            part = weight * ranking.KEPT[direction] ** profile.entries_after(query, age) * cosine
-            contributions[work.order[age]] += part * votes.appetite(model, entry)
-
-    votes.cast(model, user, 0, count)
-    whole, cast = ranking.vote_score(model, item), work.marks[item].far
-    if cast:
-        for age in range(min(count, votes.VOTING_ITEMS)):
-            votes.cast(model, user, age, age + 1)
-            contributions[work.order[age]] += whole * work.marks[item].far / cast
+@step
+def _clear_contributions(queries: Queries) -> None:
+    for at in range(queries.fold.profile.subject.entries):
+        queries.contributions[at] = 0.0
 
 
 @kernel
-def list_ratings(model: Tables, user: int) -> int:
-    """Write the slots of a user's ratings to `work.candidates`, the last to arrive first."""
-    count, slot = 0, model.users[user].last_slot
+def list_ratings(queries: Queries, user_row: int) -> int:
+    """Write the slots of a user's ratings to `rated_slots`, the last to arrive first."""
+    model, count = queries.model, 0
+    slot = model.users[user_row].last_slot
     while slot:
         if model.slots[slot].kind == RATED and is_held(model, model.slots[slot]):
-            model.work.candidates[count] = slot
+            queries.rated_slots[count] = slot
             count += 1
         slot = slot_before(model, slot)
     return count

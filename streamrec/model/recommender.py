@@ -1,13 +1,14 @@
 """The whole model: what the learner runs, and what a program with no servers uses."""
 
-import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.compiled.records import Float64, Record
+from streamrec.events import schema
 from streamrec.events.batch import Description, EventBatch, Kind
 from streamrec.events.columns import batch_from_columns, batch_from_events
 from streamrec.events.fields import (
@@ -17,22 +18,34 @@ from streamrec.events.fields import (
     check_timestamp,
     check_weight,
 )
-from streamrec.events.schema import Event
-from streamrec.linalg.factors import Route
-from streamrec.model import mending, rare_events
-from streamrec.model.ids import Erasures
-from streamrec.model.item_vectors import write_items
-from streamrec.model.layout import INTERACTED, RATED, UNRATED, record
-from streamrec.model.learner_store import EVENTS_AT_ONCE, SHARES, LearnerStore
-from streamrec.model.learning import learn_events
-from streamrec.model.predictor import Id, Predictor
-from streamrec.model.refit import Refitter
+from streamrec.model.export import SLOT_KINDS
+from streamrec.model.filters import Id
+from streamrec.model.items.content import ContentFit
+from streamrec.model.learning import erasure_events
+from streamrec.model.learning.descriptions import describe
+from streamrec.model.learning.learner import EVENTS_AT_ONCE, SHARES, Event, Learner
+from streamrec.model.learning.loop import Outcome, learn_events
+from streamrec.model.learning.upkeep import Upkeep
+from streamrec.model.predictor import Predictor
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import LEARNER_ONLY, State
+from streamrec.model.storage.finite import require_finite
+from streamrec.model.storage.ids import Erasures
+from streamrec.model.storage.records import EMPTY
 from streamrec.model.threads import Steps, run_in_whole_steps
 
-PREQUENTIAL = record(rating="f8", std="f8", baseline="f8")
-_write_event = struct.Struct("=iiddB?").pack_into
+_write_event = Event.packing(
+    Event.user, Event.item, Event.value, Event.time, Event.kind, Event.wants_prediction
+).pack_into
+_SLOT_KINDS = np.full(max(Kind) + 1, EMPTY, np.uint8)
+_SLOT_KINDS[[*SLOT_KINDS]] = [*SLOT_KINDS.values()]
+_DONE = Outcome.DONE.value
+
+
+class Prequential(Record):
+    rating: Float64
+    std: Float64
+    baseline: Float64
 
 
 class Recommender(Predictor):
@@ -46,50 +59,45 @@ class Recommender(Predictor):
     ['heat']
     """
 
-    _store: LearnerStore
-
     def __init__(self, settings: ModelSettings | None = None) -> None:
         super().__init__(settings)
-        self._tables = self._store.tables
-        self._users, self._items = self._store.users, self._store.items
-        self._inbox = self._tables.inbox.view(np.uint8).data
-        self._refitter = Refitter(self._store)
+        self._learner = Learner(self.settings, self._queries.ranker)
+        content = ContentFit(self._store, self._catalogue)
+        self._upkeep = Upkeep(self._learner, self._store, content, self._search.index)
+        self._first_event = self._learner.inbox.array.view(np.uint8).data
         self._is_ready = self._has_shares = self._has_factors = True
 
-    def _new_store(self) -> LearnerStore:
-        return LearnerStore(self.settings)
-
     def _come_to_rest(self) -> None:
-        self._refitter.wait()
+        self._upkeep.wait()
 
     @cached_property
-    def _learn_events(self) -> Any:
-        return self._tables.entry(learn_events, 0, 0)
+    def _learn_events(self) -> Callable[..., int]:
+        return self._learner.entry(learn_events, 0, 0)
 
     @classmethod
     def rebuilt(cls, source: Predictor, settings: ModelSettings) -> Self:
         """A model with other settings, learned from what `source` holds."""
         model = cls(settings)
-        rare_events.copy_erasures(source._store, model._store)
+        erasure_events.copy_erasures(source._store, model._store)
         for batch in source.stored_events():
             model.learn_batch(batch)
-        model._model.totals["events"] = source.counts().events
+        model._model.totals.events = source.counts().events
         return model
 
     def learn(self, user: Id, item: Id, rating: float, timestamp: Any = None) -> None:
         """Learn a rating. It replaces the user's earlier rating of the item, unless it is older."""
-        self._learn_one(RATED, user, item, check_rating(rating, self.settings.scale), timestamp)
+        self._learn_one(Kind.RATE, user, item, check_rating(rating, self.settings.scale), timestamp)
 
     def learn_many(self, users: Any, items: Any, ratings: Any, timestamps: Any = None) -> None:
         """Learn ratings from lists, arrays or data-frame columns: all, or none if one is bad."""
         self.learn_batch(batch_from_columns(users, items, ratings, timestamps, self.settings.scale))
 
     def unrate(self, user: Id, item: Id, timestamp: Any = None) -> None:
-        self._learn_one(UNRATED, user, item, 0.0, timestamp)
+        self._learn_one(Kind.UNRATE, user, item, 0.0, timestamp)
 
     def interact(self, user: Id, item: Id, weight: float = 1.0, timestamp: Any = None) -> None:
         """Learn a view or a purchase, which moves rankings and is no rating."""
-        self._learn_one(INTERACTED, user, item, check_weight(weight), timestamp)
+        self._learn_one(Kind.INTERACT, user, item, check_weight(weight), timestamp)
 
     def describe(
         self,
@@ -99,31 +107,22 @@ class Recommender(Predictor):
         hidden: bool | None = None,
     ) -> None:
         """Describe, hide or unhide an item. None leaves a field as it was."""
-        self._learn_event(
-            Event(
-                "item",
-                None,
-                check_id(item, "item"),
-                None,
-                None,
-                None,
-                *check_description(title, tags, hidden),
-            )
-        )
+        described = check_description(title, tags, hidden)._asdict()
+        self._learn_event(schema.Event("item", item=check_id(item, "item"), **described))
 
     def erase_user(self, user: Id, timestamp: Any = None) -> None:
         """Forget a user. Their part in the factors lasts until `purge`."""
         time = check_timestamp(timestamp)
-        self._learn_event(Event("erase_user", user=check_id(user, "user"), timestamp=time))
+        self._learn_event(schema.Event("erase_user", user=check_id(user, "user"), timestamp=time))
 
     def remove_item(self, item: Id, timestamp: Any = None) -> None:
         """Forget an item and its ratings, but for those dated after `timestamp`."""
         time = check_timestamp(timestamp)
-        self._learn_event(Event("remove_item", item=check_id(item, "item"), timestamp=time))
+        self._learn_event(schema.Event("remove_item", item=check_id(item, "item"), timestamp=time))
 
     def purge(self) -> None:
         """Refit now, so that erased users and removed items leave no trace."""
-        self._learn_event(Event("purge"))
+        self._learn_event(schema.Event("purge"))
 
     def adopt(self, erasures: Erasures) -> bool:
         """Apply and purge another model's `erasures()`. What the users did after them stays.
@@ -140,7 +139,7 @@ class Recommender(Predictor):
 
     def prequential(self, batch: EventBatch) -> NDArray[Any]:
         """Learn the events, predicting each rating first. Other events get NaN."""
-        made = np.full(len(batch), np.nan, PREQUENTIAL)
+        made = np.full(len(batch), np.nan, Prequential.dtype)
         self._change(self._learn_batch(batch, made))
         made[batch.kinds != Kind.RATE] = np.nan
         return made
@@ -149,12 +148,12 @@ class Recommender(Predictor):
         """What has changed since the last call, for `apply` on a copy of the model."""
         self._complete()
         with self._lock:
-            return self._store.take_changes()
+            return require_finite(self._store.take_changes())
 
     def snapshot(self) -> State:
         self._complete()
         with self._lock:
-            return self._store.snapshot()
+            return require_finite(self._store.snapshot())
 
     def apply(self, change: State) -> None:
         with self._lock:
@@ -178,30 +177,16 @@ class Recommender(Predictor):
             with self._lock:
                 yield
                 if not self._is_ready:
-                    self._prepare()
+                    self._upkeep.prepare(has_shares=self._has_shares, has_factors=self._has_factors)
+                    self._is_ready = self._has_shares = self._has_factors = True
                 yield from work
 
         run_in_whole_steps(steps())
 
-    def _prepare(self) -> None:
-        """Get ready to learn, after taking in a snapshot or changes."""
-        store, is_unsound = self._store, False
-        if not self._has_shares:
-            is_unsound = mending.is_unsound(self._model)
-            mending.fill_shares(store)
-        store.index_pairs()
-        self._refitter = Refitter(store)
-        if not self._has_factors and self._model.sizes["content"]:
-            store.catalogue_fit.fit()
-        if is_unsound or not self._has_factors:
-            self._refitter.refit_afresh(relearn=is_unsound)
-        self._refitter.resume()
-        self._is_ready = self._has_shares = self._has_factors = True
-
-    def _learn_event(self, event: Event) -> None:
+    def _learn_event(self, event: schema.Event) -> None:
         self.learn_batch(batch_from_events([event]))
 
-    def _learn_one(self, kind: int, user: Id, item: Id, value: float, timestamp: Any) -> None:
+    def _learn_one(self, kind: Kind, user: Id, item: Id, value: float, timestamp: Any) -> None:
         """The usual event takes one call of a kernel, which nothing can interrupt."""
         time, is_learned = check_timestamp(timestamp), False
         with self._lock:
@@ -214,97 +199,74 @@ class Recommender(Predictor):
                     self._items.row_unless_erased(item),
                 )
             if row and column and self._is_ready:
-                _write_event(self._inbox, 0, row, column, value, time, kind, False)
-                if self._learn_events(self._tables, 0, 1):
+                _write_event(
+                    self._first_event, 0, row, column, value, time, SLOT_KINDS[kind], False
+                )
+                if self._learn_events(self._learner, 0, 1) == _DONE:
                     return
-                is_learned = self._tables.progress["next"] == 1
+                is_learned = self._learner.progress.next_event == 1
         if is_learned:
-            self._change(self._attend())
+            self._change(self._do_upkeep())
         else:
-            kinds, values, times = (
-                np.array([kind - RATED], np.uint8),
-                np.array([value]),
-                np.array([time]),
+            numbers = np.array([value]), np.array([time])
+            self.learn_batch(
+                EventBatch(np.array([kind], np.uint8), [str(user)], [str(item)], *numbers)
             )
-            self.learn_batch(EventBatch(kinds, [str(user)], [str(item)], values, times))
 
-    def _attend(self) -> Steps:
-        self._learn_inbox(0)
+    def _do_upkeep(self) -> Steps:
+        self._upkeep.learn_inbox(0)
         yield
 
     def _learn_batch(self, batch: EventBatch, made: NDArray[Any] | None) -> Steps:
-        start = 0
-        for rare in [*np.flatnonzero(batch.kinds > Kind.INTERACT).tolist(), len(batch)]:
-            for piece in range(start, rare, EVENTS_AT_ONCE):
-                self._learn_run(batch, slice(piece, min(piece + EVENTS_AT_ONCE, rare)), made)
+        start, slot_kinds = 0, _SLOT_KINDS[batch.kinds]
+        for rare in [*np.flatnonzero(slot_kinds == EMPTY).tolist(), len(batch)]:
+            for first in range(start, rare, EVENTS_AT_ONCE):
+                run = slice(first, min(first + EVENTS_AT_ONCE, rare))
+                self._learn_run(batch, run, slot_kinds[run], made)
                 yield
             if rare < len(batch):
                 self._learn_rare(batch, rare)
                 yield
             start = rare + 1
 
-    def _learn_run(self, batch: EventBatch, run: slice, made: NDArray[Any] | None) -> None:
-        inbox = self._tables.inbox[: run.stop - run.start]
-        inbox["user"] = self._users.rows_of(batch.users[run])
-        inbox["item"] = self._items.rows_of(batch.items[run])
-        inbox["value"], inbox["time"] = batch.values[run], batch.timestamps[run]
-        inbox["kind"], inbox["wanted"] = batch.kinds[run] + RATED, made is not None
-        self._learn_inbox(len(inbox))
-        rare_events.settle_returns(self._store)
+    def _learn_run(
+        self, batch: EventBatch, run: slice, kinds: NDArray[np.uint8], made: NDArray[Any] | None
+    ) -> None:
+        inbox, count = self._learner.inbox, len(kinds)
+        for field, values in (
+            (Event.user, self._users.rows_of(batch.users[run])),
+            (Event.item, self._items.rows_of(batch.items[run])),
+            (Event.value, batch.values[run]),
+            (Event.time, batch.timestamps[run]),
+            (Event.kind, kinds),
+            (Event.wants_prediction, made is not None),
+        ):
+            inbox.column(field)[:count] = values
+        self._upkeep.learn_inbox(count)
+        erasure_events.settle_returns(self._store)
         if made is not None:
-            made[run] = inbox[["rating", "std", "baseline"]]
-
-    def _learn_inbox(self, stop: int) -> None:
-        """Run the compiled loop, and do what it stops for, until it is through."""
-        store, at = self._store, 0
-        while not self._learn_events(self._tables, at, stop):
-            at = int(self._tables.progress["next"])
-            for matrix in store.matrices:
-                if matrix.tables.slow["delta"]:
-                    item = int(matrix.tables.slow["item"])
-                    route = matrix.finish_revision(
-                        store.shape, int(self._tables.schedule["revisions"])
-                    )
-                    if route is Route.CORE:
-                        write_items(self._tables, item, item + 1)
-                    elif route is Route.DECLINED:
-                        self._model.totals["deferred_revisions"] += 1
-                    else:
-                        store.rewrite_factors()
-            self._refitter.attend()
-            store.make_room()
-
-    def _learn_again(self, events: rare_events.Events) -> None:
-        """Events that an erasure took along, although they are later. They were counted before."""
-        for start in range(0, len(events), EVENTS_AT_ONCE):
-            piece = events[start : start + EVENTS_AT_ONCE]
-            self._tables.inbox[: len(piece)] = piece
-            self._learn_inbox(len(piece))
-        self._model.totals["events"] -= len(events)
-        rare_events.settle_returns(self._store)
+            made[run] = inbox.array[[*Prequential.fields]][:count]
 
     def _learn_rare(self, batch: EventBatch, at: int) -> None:
-        store, kind, time = self._store, batch.kinds[at], float(batch.timestamps[at])
-        self._model.totals["events"] += 1
-        if kind == Kind.ITEM:
-            description = batch.descriptions.get(at) or Description()
-            rare_events.describe(store, batch.items[at], description, time)
-        elif kind == Kind.ERASE_USER:
-            rare_events.erase_user(store, batch.users[at], time)
-        elif kind == Kind.REMOVE_ITEM:
-            self._learn_again(rare_events.remove_item(store, batch.items[at], time))
-        else:
-            self._purge()
+        upkeep, time = self._upkeep, float(batch.timestamps[at])
+        self._model.totals.events += 1
+        match kind := Kind(batch.kinds[at]):
+            case Kind.ITEM:
+                describe(upkeep, batch.items[at], batch.descriptions.get(at) or Description(), time)
+            case Kind.ERASE_USER:
+                erasure_events.erase_user(upkeep, batch.users[at], time)
+            case Kind.REMOVE_ITEM:
+                erasure_events.remove_item(upkeep, batch.items[at], time)
+            case Kind.PURGE:
+                erasure_events.purge(upkeep)
+            case Kind.RATE | Kind.UNRATE | Kind.INTERACT:
+                raise AssertionError("the compiled loop learns these")
+            case _:
+                assert_never(kind)
 
     def _adopt(self, erasures: Erasures) -> Steps:
-        unpurged = self._model.totals["unpurged_erasures"].item()
-        self._learn_again(rare_events.adopt(self._store, erasures))
-        if self._model.totals["unpurged_erasures"] > unpurged:
-            self._purge()
+        unpurged = self._model.totals.unpurged_erasures
+        erasure_events.adopt(self._upkeep, erasures)
+        if self._model.totals.unpurged_erasures > unpurged:
+            erasure_events.purge(self._upkeep)
         yield
-
-    def _purge(self) -> None:
-        if self._store.catalogue_fit.tables.progress["changes"]:
-            self._store.catalogue_fit.fit()
-        self._refitter.refit_afresh()
-        self._model.totals["unpurged_erasures"] = 0

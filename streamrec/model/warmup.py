@@ -1,11 +1,14 @@
 """Compiling the kernels, or loading them, before the first event or query has to wait for it."""
 
-from streamrec.linalg.compiled import CACHE_FOLDER, IS_CACHED
+import numpy as np
+
+from streamrec.compiled.decorators import CACHE_FOLDER, IS_CACHED
 from streamrec.linalg.revision import remove_given_pair
-from streamrec.model import chunk_lists, queries
-from streamrec.model.changes import mark_rows
+from streamrec.model import queries
 from streamrec.model.predictor import Predictor
 from streamrec.model.settings import ModelSettings
+from streamrec.model.storage import chunk_lists
+from streamrec.model.storage.changes import mark_rows
 
 _DONE = CACHE_FOLDER / "complete"
 
@@ -32,8 +35,9 @@ def warm_up(settings: ModelSettings | None = None, learning: bool = True) -> Non
     copy = Recommender.restore(model.snapshot())
     copy.learn_many([1], [2], [high])
     model.apply(copy.take_changes())
-    for matrix in copy._store.matrices:  # so few events may never have taken the core route
-        matrix.factors.tables.entry(remove_given_pair, 0, 0, 0.0)
+    matrices = copy._learner.matrices
+    for matrix in (matrices.activity, matrices.taste):  # so few events may never take this route
+        matrix.svd.entry(remove_given_pair, 0, 0, 0.0)
     _query(model)
     if IS_CACHED and not is_compiled():
         _DONE.touch()
@@ -41,12 +45,14 @@ def warm_up(settings: ModelSettings | None = None, learning: bool = True) -> Non
 
 def _query(model: Predictor) -> None:
     model.predict(2, 2, explain=True)
-    model._store.unsort_index()
+    model._search.index.unsort()
     model.recommend(2)
     model.ratings(2)
-    queries.explain_ranking(model._model, 0, 0, 0.0)
-    chunk_lists.relink(model._model, model._work.excluded[:0])
-    mark_rows(model._model.index.stale, model._work.excluded[:0])
+    # A model with no items, or none of an earlier format, calls none of these.
+    model._queries.entry(queries.similar, 0, 0, 0, 0)
+    model._queries.entry(queries.explain_recommendation, 0)
+    chunk_lists.relink(model._model, np.empty(0, np.int32))
+    mark_rows(model._model.changed.items, np.empty(0, np.int32))
 
 
 if __name__ == "__main__":

@@ -17,8 +17,8 @@ from streamrec.checkpoint.header import Header
 from streamrec.checkpoint.reader import load
 from streamrec.checkpoint.settings import StoreSettings, open_store
 from streamrec.checkpoint.writer import ChainWriter
-from streamrec.model.layout import QUALITY
 from streamrec.model.predictor import Predictor
+from streamrec.model.storage import format_1
 from tests.checkpoint.make_fixtures import ERASED, FOLDER, LOTS, contents, embedded_in
 from tests.checkpoint.make_model_fixtures import RATINGS, REDIS_MODEL, answers
 from tests.learner.commands import command
@@ -48,9 +48,11 @@ def test_the_backup_opens_and_no_table_is_passed_over():
     model = Recommender.restore(snapshot)
     assert_as_written(model, "backup")
     again = model.snapshot()
-    assert {name: one.shape for name, one in snapshot.items()} == {
-        name: again[name].shape for name in snapshot
-    }
+    for name, stored in format_1.rename(snapshot).items():
+        if name not in {"learner.tuning", "learner.activity.lens", "learner.taste.lens"}:  # moved
+            assert len(again[name].shape) == len(stored.shape)
+    for name in ("slots", "vectors", "content", "learner.activity.P", "learner.taste.Q"):
+        assert (again[name] == format_1.rename(snapshot)[name]).all()
 
 
 def test_the_folder_opens_for_a_learner_and_a_worker(pipeline):
@@ -116,7 +118,7 @@ def test_an_opened_model_keeps_its_erasures_and_can_take_its_ratings_back():
         for rating in model.ratings(user):
             model.unrate(user, rating.item)
     assert model.counts().ratings == len(model.ratings("u0")) + 5
-    assert np.abs(model.snapshot()["items"]["standing"][:, QUALITY]).max() < 1
+    assert np.abs(model.snapshot()["items"]["features"]["bias"]).max() < 1
 
 
 def test_a_redis_chain_opens_for_a_learner_and_a_worker(private_redis):

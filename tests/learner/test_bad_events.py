@@ -100,7 +100,7 @@ def test_an_event_on_which_the_model_fails_is_found_and_rejected(embedded, monke
         if "poison" in batch.users:
             if fault == "an error":
                 raise ZeroDivisionError
-            model._model.learned["noise"] = np.nan
+            model._model.learned.noise = np.nan
 
     monkeypatch.setattr(Recommender, "learn_batch", failing)
     poison = EVENTS[0] | {"user": "poison"}

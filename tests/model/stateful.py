@@ -13,7 +13,7 @@ import numpy as np
 
 from streamrec import ModelSettings, Recommender
 from streamrec.events.batch import Description, EventBatch, Kind
-from streamrec.model import refit
+from streamrec.model.learning import upkeep
 from streamrec.model.predictor import Predictor
 from tests.model.helpers import START, for_workers, interrupted_after
 from tests.model.reference import Reference
@@ -193,7 +193,7 @@ class Life:
 
 
 def live(seed, events):
-    refit._IN_BACKGROUND = 1000 if seed % 4 < 2 else 200_000
+    upkeep._IN_BACKGROUND = 1000 if seed % 4 < 2 else 200_000
     life, worst, checked = Life(seed, events), np.zeros(3), 0
     while life.reference.events < events:
         life.step()

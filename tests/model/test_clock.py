@@ -58,8 +58,8 @@ def test_a_wrong_clock_does_not_fade_the_trends_as_a_real_pause_does():
         now = traffic(model, START, 5000, 1)
         misdated(model, now + YEAR * (case != "right") + np.arange(32))
         traffic(model, now + YEAR * (case == "pause") + 40, 50, 2)
-        standing = model._model.items["standing"][1:150, 2]
-        scores[case] = standing - model._model.totals["silence"]
+        trends = model.snapshot()["items"]["features"]["slow_trend"][1:150]
+        scores[case] = trends - model._model.clock.silence
     assert np.quantile(np.abs(scores["wrong"] - scores["right"]), 0.95) < 0.05
     assert np.median(scores["right"] - scores["pause"]) > 3
 

@@ -117,7 +117,7 @@ def test_a_purge_leaves_no_trace_of_the_id_the_ratings_or_the_factors():
     model, marker = two_genres(), 4.123456789
     for item in range(12):
         model.learn("someone-private", f"space-{item}", marker)
-    row = model._store.users.rows["someone-private"]
+    row = model._users.rows["someone-private"]
     model.erase_user("someone-private")
     assert model.counts().unpurged_erasures == 1
     model.purge()

@@ -12,7 +12,8 @@ import pytest
 from benchmarks import data
 from streamrec import Recommender
 from streamrec.events.columns import slice_batch
-from streamrec.model import refit
+from streamrec.model.factors import refit
+from streamrec.model.learning import upkeep
 from tests.model.helpers import answers, interrupted_after, mixed_events
 
 
@@ -49,15 +50,15 @@ def test_ctrl_c_among_single_events_and_queries_leaves_the_counts_true():
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_forked_during_a_refit_learns_on(monkeypatch):
-    def slowly(matrices, fit=refit._fit):
+    def slowly(matrices, fit=refit.fit):
         if threading.current_thread().name.startswith("refit"):
             time.sleep(0.2)
         return fit(matrices)
 
-    monkeypatch.setattr(refit, "_IN_BACKGROUND", 1500)
+    monkeypatch.setattr(upkeep, "_IN_BACKGROUND", 1500)
     events, model, at = data.long_tailed(4000), Recommender(), 0
-    monkeypatch.setattr(refit, "_fit", slowly)
-    while not model._tables.schedule["frozen_slots"]:
+    monkeypatch.setattr(refit, "fit", slowly)
+    while not model._learner.matrices.schedule.frozen_slots:
         model.learn_batch(slice_batch(events, at, at := at + 10))
 
     def the_rest():
@@ -73,7 +74,7 @@ def test_a_child_forked_during_a_refit_learns_on(monkeypatch):
 
 def test_a_failure_inside_the_model_reaches_the_caller(monkeypatch):
     model = Recommender()
-    monkeypatch.setattr(refit, "_fit", lambda _: 1 / 0)
+    monkeypatch.setattr(refit, "fit", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.learn_batch(mixed_events(100))
     assert answers(model)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamrec.events.columns import slice_batch
-from streamrec.model import refit
+from streamrec.model.learning import upkeep
 from streamrec.model.predictor import Predictor
 from streamrec.model.recommender import Recommender
 from streamrec.model.settings import ModelSettings
@@ -17,7 +17,7 @@ from tests.model.helpers import answers, for_workers, mixed_events
 @pytest.fixture(params=["refits in line", "refits in the background"])
 def refits(request, monkeypatch):
     if "background" in request.param:
-        monkeypatch.setattr(refit, "_IN_BACKGROUND", 200)
+        monkeypatch.setattr(upkeep, "_IN_BACKGROUND", 200)
 
 
 def learned(events):
@@ -124,6 +124,6 @@ def test_a_model_can_be_pickled():
 @pytest.mark.parametrize("method", ["snapshot", "take_changes"])
 def test_a_model_that_is_not_finite_is_never_handed_out(method):
     model = learned(mixed_events(500))
-    model._model.users["mood"][1] = np.nan
+    model._model.users[1].mood = np.nan
     with pytest.raises(NonFiniteModel):
         getattr(model, method)()

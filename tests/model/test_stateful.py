@@ -31,7 +31,8 @@ def test_short_lives():
     assert_sound(20_000, range(6))
     past_the_end = (
         "from streamrec import Recommender; model = Recommender();"
-        "model._model.vectors = model._model.vectors[:8]; model.predict('ann', 'alien')"
+        "model._model.vectors.replace(model._model.vectors.array[:8]);"
+        " model.predict('ann', 'alien')"
     )
     assert "IndexError" in run_with_bounds_checks("-c", past_the_end).stderr
 

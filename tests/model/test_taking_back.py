@@ -7,7 +7,6 @@ from benchmarks import data
 from streamrec import Recommender
 from streamrec.events.batch import Kind
 from streamrec.events.columns import slice_batch
-from streamrec.model.layout import QUALITY
 from tests.model.helpers import START, two_genres
 
 PAIRS = [
@@ -53,24 +52,23 @@ def test_rating_and_taking_back_over_and_over_moves_nothing(cycles, own_ratings,
 
 def test_unrating_gives_back_an_items_bias_and_the_scale_exactly():
     model = two_genres()
-    before = model._model.scale.copy(), model._model.items[["total", "evidence"]].copy()
+    before = model.snapshot()
     for fan in range(20):
         model.learn(f"fan{fan}", "space-1", 1)
     for fan in range(20):
         model.unrate(f"fan{fan}", "space-1")
+    after = model.snapshot()
     for field in ("centre", "spread", "weight"):
-        assert model._model.scale[field] == pytest.approx(before[0][field])
-    row = model._store.items.rows["space-1"]
-    now, then = model._model.items[row], before[1][row]
-    assert now["total"] / now["evidence"] == pytest.approx(
-        then["total"] / then["evidence"], abs=1e-3
-    )
+        assert after["scale"][field] == pytest.approx(before["scale"][field])
+    now, then = (state["items"][model._items.rows["space-1"]] for state in (after, before))
+    mean = then["residual_sum"] / then["precision"]
+    assert now["residual_sum"] / now["precision"] == pytest.approx(mean, abs=1e-3)
 
 
 def test_erasing_a_campaign_gives_its_targets_their_bias_back():
     def biases():
-        rows = [model._store.items.rows[f"space-{n}"] for n in range(10)]
-        return model._model.items["standing"][rows, QUALITY]
+        rows = [model._items.rows[f"space-{n}"] for n in range(10)]
+        return model.snapshot()["items"]["features"]["bias"][rows]
 
     model = two_genres()
     model.purge()

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from streamrec.compiled.decorators import kernel
 from streamrec.errors import InvalidInput
 from streamrec.evaluation.methods.base import Method, Pairs, pair_products, positive
 from streamrec.evaluation.ratings import Floats, Ratings, Rows, or_default
-from streamrec.linalg.compiled import kernel
 
 _INITIAL_SPREAD = 0.05
 # In standard deviations. Ordinary errors are far below it; one absurd rating would overflow.

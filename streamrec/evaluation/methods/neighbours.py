@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from streamrec.compiled.decorators import kernel, step
 from streamrec.evaluation.ratings import UNKNOWN, Floats, Rows
-from streamrec.linalg.compiled import kernel, step
 
 _NO_SIMILARITY = 1e-12  # an exact zero, after rounding
 _PIECES_PER_CORE = 16  # rows differ greatly in cost

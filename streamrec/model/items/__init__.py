@@ -1,0 +1,1 @@
+"""What is known of an item apart from its factors: its text, its bias and its trends."""

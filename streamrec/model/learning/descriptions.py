@@ -1,0 +1,31 @@
+"""Learning an item's title, its tags, or that it is hidden."""
+
+from streamrec.events.batch import Description
+from streamrec.model.factors.item_vectors import write_items
+from streamrec.model.learning.upkeep import Upkeep
+
+
+def describe(upkeep: Upkeep, name: str, description: Description, time: float) -> None:
+    store, model, catalogue = upkeep.store, upkeep.store.model, upkeep.content.catalogue
+    removed_at = model.items[store.item_ids.find(name)].erased_at
+    if time < removed_at:
+        model.totals.outdated_events += 1
+        return
+    row = store.item_ids.rows.get(name) or store.item_ids.admit(name)
+    store.item_ids.settle_returns(lambda _: True)
+    if row >= model.sizes.items:
+        store.add_rows()
+    item = model.items[row]
+    item.described = True
+    if time == removed_at:
+        item.ties_with_removal = True
+    if description.hidden is not None:
+        item.hidden = description.hidden
+    held = catalogue.titles.get(row), catalogue.tags.get(row, ())
+    title = held[0] if description.title is None else description.title or None
+    tags = held[1] if description.tags is None else description.tags
+    if (title, tags) != held:
+        catalogue.set(row, title, tags)
+        if upkeep.content.describe(row):
+            upkeep.rewrite_items()
+    write_items(upkeep.learner.vectors, row, row + 1)

@@ -1,0 +1,125 @@
+"""The compiled loop that learns ratings, unratings and interactions, one after another.
+
+It returns to Python only for what is rare: more room, a slow revision, or a refit.
+"""
+
+from enum import IntEnum
+
+from streamrec.compiled.decorators import kernel, step
+from streamrec.compiled.vectors import prefetch
+from streamrec.model.factors.item_vectors import write_item
+from streamrec.model.factors.revising import cell_of, revise
+from streamrec.model.items.summary import summarise
+from streamrec.model.learning import drift, influence, interactions, ratings, sampling, timing
+from streamrec.model.learning.learner import Event, Learner
+from streamrec.model.storage import history, pairs
+from streamrec.model.storage.changes import mark
+from streamrec.model.storage.records import CHUNK_SLOTS, EMPTY, INTERACTED, RATED, UNRATED
+
+_FETCHED_AHEAD = 4  # events, whose rows are fetched while this one is learned
+
+
+class Outcome(IntEnum):
+    """Unless `DONE`, Python must do something, and go on from `learner.progress.next_event`."""
+
+    DONE = 0
+    SLOW_REVISION = 1
+    REFIT_DUE = 2
+    NEEDS_ROOM = 3
+
+
+@kernel
+def learn_events(learner: Learner, start: int, stop: int) -> int:
+    """Learn `learner.inbox[start:stop]`. Returns an `Outcome` as a number, which is quicker."""
+    model = learner.model
+    for at in range(start, stop + 1):
+        outcome = _outcome(learner, at < stop)
+        if outcome != Outcome.DONE or at == stop:
+            learner.progress.next_event = at
+            return outcome.value
+        if at + _FETCHED_AHEAD < stop:
+            _fetch_rows(learner, learner.inbox[at + _FETCHED_AHEAD])
+        event = learner.inbox[at]
+        model.sizes.users = max(model.sizes.users, event.user + 1)
+        model.sizes.items = max(model.sizes.items, event.item + 1)
+        model.totals.events += 1
+        _learn(learner, event)
+    return Outcome.DONE.value
+
+
+@step
+def _learn(learner: Learner, event: Event) -> None:
+    model = learner.model
+    if model.items[event.item].variance == 0:  # a new row, which is to look like any unknown item
+        summarise(model, event.item)
+
+    # 1. Find the pair's slot, and see whether the event changes it.
+    slot = pairs.find(learner.pairs, event.user, event.item, event.kind == INTERACTED)
+    held = model.slots[slot]
+    is_news = timing.is_news(model, event, held)
+    weights = influence.weigh(model, model.users[event.user], held)
+
+    # 2. Predict a sample of the events first, and learn the weights from how that went.
+    if event.kind != UNRATED:
+        sampling.score(learner, event, is_news and held.kind in (EMPTY, UNRATED), weights)
+    if not is_news:
+        return
+
+    # 3. Put it in the history, the counts, the baseline and the trends.
+    slot = slot or _new_slot(learner, event)
+    before = cell_of(learner.matrices.schedule, model.slots[slot])
+    timing.begin(learner, event, slot)
+    if event.kind == RATED:
+        ratings.rate(learner, event, slot, weights)
+    elif event.kind == UNRATED:
+        ratings.unrate(learner, event, slot)
+    else:
+        interactions.interact(learner, event, slot, weights)
+    timing.end(model, event, slot)
+    mark(model.changed.users, event.user)
+    mark(model.changed.slots, slot)
+
+    # 4. Revise the SVDs, and write the item's vector for the workers.
+    revise(learner.matrices, event.user, slot, before)
+    write_item(learner.vectors, event.item)
+    if drift.alarm_rises(model.drift, model.totals.age):
+        sampling.begin_era(learner)
+
+
+@step
+def _new_slot(learner: Learner, event: Event) -> int:
+    model = learner.model
+    slot = history.append_slot(model, event.user)
+    pairs.add(learner.pairs, slot, event.user, event.item, event.kind == INTERACTED)
+    model.slots[slot].item, model.items[event.item].has_slots = event.item, True
+    return slot
+
+
+@step
+def _outcome(learner: Learner, has_more: bool) -> Outcome:
+    model, matrices = learner.model, learner.matrices
+    if matrices.activity.slow.delta != 0 or matrices.taste.slow.delta != 0:
+        return Outcome.SLOW_REVISION
+    if matrices.schedule.revisions >= matrices.schedule.due:
+        return Outcome.REFIT_DUE
+    is_full = model.sizes.slots + CHUNK_SLOTS > len(model.slots) or model.sizes.chunks >= len(
+        model.chunks
+    )
+    return (
+        Outcome.NEEDS_ROOM
+        if has_more and (is_full or pairs.is_full(learner.pairs))
+        else Outcome.DONE
+    )
+
+
+@step
+def _fetch_rows(learner: Learner, event: Event) -> None:
+    model, matrices, user, item = learner.model, learner.matrices, event.user, event.item
+    pairs.fetch(learner.pairs, user, item, event.kind == INTERACTED)
+    prefetch(model.users, user)
+    prefetch(model.items, item)
+    prefetch(model.vectors, item * model.shape.width)
+    prefetch(matrices.activity.svd.P, user)
+    prefetch(matrices.activity.svd.Q, item)
+    prefetch(matrices.taste.svd.P, user)
+    prefetch(matrices.taste.svd.Q, item)

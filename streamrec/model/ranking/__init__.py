@@ -1,0 +1,1 @@
+"""Lists: the score of an item for a user, the search for the best, and learning the score."""

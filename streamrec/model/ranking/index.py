@@ -1,0 +1,127 @@
+"""The items roughly in order of popularity, in blocks that know the range of their features.
+
+Ranges only widen as items change, so they always hold. The order decides only how tight they are.
+"""
+
+import math
+
+import numpy as np
+
+from streamrec.compiled.decorators import kernel, step
+from streamrec.compiled.records import Float64, Int32, Int64, Record
+from streamrec.compiled.tables import Rows, Singles, Tables
+from streamrec.compiled.vectors import LANES, assign, clamp, load
+from streamrec.model.storage.changes import drain
+from streamrec.model.storage.records import Item
+from streamrec.model.storage.tables import Model
+from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
+
+BLOCK = LANES  # items in a block, and blocks in a group
+GROUP = BLOCK * BLOCK
+_WIDENINGS = 4  # for each item, after which sorting again pays
+_UNSORTED = 2**62
+
+
+class Range(Record):
+    lowest: ItemFeatures
+    highest: ItemFeatures
+    activity_norm: Float64  # the highest, as is the next
+    taste_norm: Float64
+
+
+class Progress(Record):
+    events: Int64  # that the model had read when the index was brought up to date
+    items: Int64
+    widenings: Int64
+
+
+class Index(Tables):
+    model: Model
+    progress: Progress
+    order: Rows[Int32]  # the item at each place
+    places: Rows[Int32]  # the place of each item
+    blocks: Rows[Range]
+    groups: Rows[Range]
+    # In each block, a row for each lane of these parts of its items' vectors.
+    activity: Singles
+    content: Singles
+    changed: Rows[Int32]
+
+    def resize(self, items: int) -> None:
+        shape = self.model.shape
+        for rows in (self.order, self.places, self.changed):
+            rows.resize(items)
+        self.blocks.resize(items // BLOCK + 1)
+        self.groups.resize(items // GROUP + 1)
+        self.activity.resize((items + BLOCK) * (shape.width - shape.activity_start))
+        self.content.resize((items + BLOCK) * CONTENT_WIDTH)
+
+    def unsort(self) -> None:
+        """Every item has changed: have the next search build the index again."""
+        self.progress.widenings = _UNSORTED
+
+    def sort_if_loose(self, items: int) -> None:
+        if self.progress.widenings > _WIDENINGS * items:
+            count = self.model.sizes.items
+            trends = self.model.items.column(Item.features, ItemFeatures.slow_trend)[:count]
+            order = np.argsort(-trends.astype(np.float32), kind="stable").astype(np.int32)
+            self.order.array[:count], self.places.array[order] = order, np.arange(count)
+            _measure(self)
+
+
+@kernel
+def _measure(index: Index) -> None:
+    drain(index.model.changed.items_since_search, index.model.sizes.items, index.changed)
+    index.progress.items = index.progress.widenings = 0
+    _take_in_new_items(index, False)
+
+
+@step
+def refresh(index: Index) -> None:
+    model = index.model
+    if index.progress.events == model.totals.events:
+        return
+    index.progress.events = model.totals.events
+    _take_in_new_items(index, True)
+    count = drain(model.changed.items_since_search, model.sizes.items, index.changed)
+    index.progress.widenings += count
+    for item_row in index.changed[:count]:
+        _take_in(index, index.places[item_row], False)
+
+
+@step
+def _take_in_new_items(index: Index, append: bool) -> None:
+    for place in range(index.progress.items, index.model.sizes.items):
+        if append:
+            index.order[place] = index.places[place] = place
+        _take_in(index, place, True)
+    index.progress.items = index.model.sizes.items
+
+
+@step
+def _take_in(index: Index, place: int, is_new: bool) -> None:
+    """Widen the ranges for the item at this place, and copy its vector into its block's columns."""
+    model, shape, item_row = index.model, index.model.shape, index.order[place]
+    block, at = place // BLOCK, place % BLOCK
+    _widen(index.blocks[block], model.items[item_row], is_new and at == 0)
+    _widen(index.groups[place // GROUP], model.items[item_row], is_new and place % GROUP == 0)
+    width = shape.width - shape.activity_start
+    source = item_row * shape.width + shape.activity_start
+    for lane in range(width):
+        index.activity[(block * width + lane) * BLOCK + at] = model.vectors[source + lane]
+    for lane in range(CONTENT_WIDTH if model.sizes.content else 0):
+        number = model.content[item_row * CONTENT_WIDTH + lane]
+        index.content[(block * CONTENT_WIDTH + lane) * BLOCK + at] = number
+
+
+@step
+def _widen(bounds: Range, item: Item, is_first: bool) -> None:
+    features = load(item.features)
+    if is_first:
+        assign(bounds.lowest, features)
+        assign(bounds.highest, features)
+        bounds.activity_norm = bounds.taste_norm = 0.0
+    assign(bounds.lowest, clamp(load(bounds.lowest), load(bounds.lowest), features))
+    assign(bounds.highest, clamp(features, load(bounds.highest), features * 0.0 + math.inf))
+    bounds.activity_norm = max(bounds.activity_norm, item.activity_norm)
+    bounds.taste_norm = max(bounds.taste_norm, item.taste_norm)

@@ -1,0 +1,133 @@
+"""The part of a user's history that a query looks at, nearest in time first."""
+
+from typing import Annotated
+
+from streamrec.compiled.decorators import inlined_step, step
+from streamrec.compiled.records import Flag, Float64, Int32, Int64, Record
+from streamrec.compiled.tables import Rows, Tables
+from streamrec.compiled.vectors import LANES, prefetch
+from streamrec.model.rating import baseline, scale
+from streamrec.model.storage.chunk_lists import is_on_list
+from streamrec.model.storage.records import CHUNK_SLOTS, INTERACTIONS, RATINGS, Slot, User
+from streamrec.model.storage.tables import Model
+
+FOLDED_RATINGS = 256  # more add next to nothing, and cost in proportion
+RANKED_EVENTS = 64  # by then a list's longest memory has faded to 4%
+_SEARCHED = 1024  # ratings, and as many interactions, where the latest may not be the nearest
+MAX_ENTRIES = 2 * _SEARCHED + FOLDED_RATINGS
+_AFTER_EVERY_SLOT = 2**31 - 1
+
+
+class Subject(Record):
+    """What was gathered last."""
+
+    user_row: Int64
+    time: Float64
+    given: Int64  # ratings that came with the request
+    entries: Int64
+
+
+class Profile(Tables):
+    model: Model
+    given: Rows[Slot]  # the caller puts a request's ratings here
+    subject: Subject
+    user: Annotated[Rows[User], 1]  # a copy, which has taken those ratings in
+    entries: Annotated[Rows[Slot], MAX_ENTRIES]
+    slots: Annotated[Rows[Int32], MAX_ENTRIES]  # where each entry is from
+    order: Annotated[Rows[Int32], MAX_ENTRIES]  # of the entries, from the nearest in time
+    is_given: Rows[Flag]  # for each item; all false between two gatherings
+    distances: Annotated[Rows[Float64], MAX_ENTRIES]
+    merging: Annotated[Rows[Int32], MAX_ENTRIES]
+
+
+@step
+def gather(profile: Profile, user_row: int, time: float, given: int) -> None:
+    """The user's history, under the first `given` ratings of `profile.given`."""
+    model, subject = profile.model, profile.subject
+    subject.user_row, subject.time, subject.given = user_row, time, given
+    profile.user[0] = model.users[user_row]
+    user, count = profile.user[0], 0
+    is_latest_first = not user.is_out_of_order and time >= user.time
+
+    for rating in profile.given[:given]:
+        item, units = model.items[rating.item], scale.standard(model.scale, rating.value)
+        baseline.filter_user(model, user, item.features.bias, item.variance, time, units)
+        user.time, profile.is_given[rating.item] = time, True
+    for at in range(given - 1, max(given - FOLDED_RATINGS, 0) - 1, -1):
+        profile.entries[count], profile.slots[count] = profile.given[at], _AFTER_EVERY_SLOT
+        profile.entries[count].time, profile.entries[count].era = time, model.totals.era
+        count += 1
+
+    ratings = _take(profile, RATINGS, count, FOLDED_RATINGS if is_latest_first else _SEARCHED)
+    most = RANKED_EVENTS if is_latest_first else _SEARCHED
+    subject.entries = _take(profile, INTERACTIONS, ratings, most)
+    for rating in profile.given[:given]:
+        profile.is_given[rating.item] = False
+    for at in range(subject.entries):
+        profile.order[at] = at
+    if not is_latest_first or count < ratings < subject.entries:
+        _order_by_distance(profile)
+
+
+@inlined_step
+def entry_at(profile: Profile, place: int) -> Slot:
+    """Place 0 is the nearest in time."""
+    return profile.entries[profile.order[place]]
+
+
+@step
+def entries_after(profile: Profile, place: int) -> int:
+    """How many entries are later than this one. A request's ratings have no order."""
+    return max(place - max(min(profile.subject.given, FOLDED_RATINGS) - 1, 0), 0)
+
+
+@step
+def _take(profile: Profile, which: int, count: int, most: int) -> int:
+    """Add entries from one of the user's lists to the `count` there are. Returns the new count."""
+    model, has_given = profile.model, profile.subject.given > 0
+    chunk, end = profile.user[0].newest_chunks[which], count + most
+    while chunk and count < end:
+        for slot in range((chunk + 1) * CHUNK_SLOTS - 1, chunk * CHUNK_SLOTS - 1, -1):
+            held = model.slots[slot]
+            is_replaced = has_given and profile.is_given[held.item]
+            if count < end and is_on_list(model, slot, which) and not is_replaced:
+                profile.entries[count], profile.slots[count] = held, slot
+                prefetch(model.vectors, held.item * model.shape.width)
+                prefetch(model.vectors, held.item * model.shape.width + LANES)
+                count += 1
+        chunk = model.chunks[chunk].older[which]
+    return count
+
+
+@inlined_step
+def _is_nearer(profile: Profile, one: int, other: int) -> bool:
+    """On a tie, the one that arrived later."""
+    if profile.distances[one] == profile.distances[other]:
+        return profile.slots[one] > profile.slots[other]
+    return profile.distances[one] < profile.distances[other]
+
+
+@step
+def _order_by_distance(profile: Profile) -> None:
+    """A stable merge sort, which skips what is in order already."""
+    order, merging, count = profile.order, profile.merging, profile.subject.entries
+    for at in range(count):
+        profile.distances[at] = abs(profile.entries[at].time - profile.subject.time)
+    run = 1
+    while run < count:
+        for start in range(0, count - run, 2 * run):
+            middle, stop = start + run, min(start + 2 * run, count)
+            if not _is_nearer(profile, order[middle], order[middle - 1]):
+                continue
+            for at in range(start, middle):
+                merging[at] = order[at]
+            left, right = start, middle
+            while left < middle:
+                place = left + right - middle
+                if right < stop and _is_nearer(profile, order[right], merging[left]):
+                    order[place] = order[right]
+                    right += 1
+                else:
+                    order[place] = merging[left]
+                    left += 1
+        run *= 2
