@@ -17,12 +17,14 @@ from benchmarks import drain_peers
 from benchmarks.data import long_tailed
 from benchmarks.pipeline import servers
 from benchmarks.table import print_table, ratio, verdict
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import latest_header
 from streamrec.checkpoint.redis_connection import open_redis
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.events.columns import slice_batch
 from streamrec.events.encoder import encode_batch
-from streamrec.log.settings import KafkaSettings, LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import KafkaSettings, LogSettings
 
 OURS, OURS_FAST = "streamrec, kafka-python", "streamrec, `fast` extra"
 BARE = "kafka-python, polling only"

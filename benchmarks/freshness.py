@@ -22,14 +22,16 @@ from benchmarks.pipeline import servers
 from benchmarks.table import print_table, verdict
 from streamrec import Client, Recommender
 from streamrec.checkpoint.header import Header
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import latest_header
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.errors import Unavailable
 from streamrec.events.columns import slice_batch
 from streamrec.events.encoder import encode_batch
 from streamrec.learner.takeover import install, load_whole
-from streamrec.log.settings import KafkaSettings, LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import KafkaSettings, LogSettings
 from streamrec.model import refit
 from tests.services.processes import free_port
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from streamrec.checkpoint.header import Header
-from streamrec.checkpoint.settings import open_store
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.writer import ChainWriter
 from tests.services import programs
 

@@ -3,13 +3,9 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from streamrec.checkpoint.redis_url import RedisUrl
 from streamrec.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from streamrec.checkpoint.store import CheckpointStore
 
 _MODEL = re.compile(r"[A-Za-z0-9._-]{1,128}")
 
@@ -32,14 +28,3 @@ class StoreSettings:
     def location(self) -> str:
         """For messages: it holds no password."""
         return RedisUrl.parse(self.redis).location if self.redis else f"the store in {self.data}"
-
-
-def open_store(settings: StoreSettings) -> "CheckpointStore":
-    if settings.redis is None:
-        from streamrec.checkpoint.sqlite import SqliteStore
-
-        return SqliteStore(settings.data / "store.sqlite", settings.model)
-
-    from streamrec.checkpoint.redis_store import RedisStore
-
-    return RedisStore(settings.redis, settings.model)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.options import json_option, option
 from streamrec.cli.output import progress
 from streamrec.cli.store_options import report_model, store_options

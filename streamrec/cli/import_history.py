@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.file_options import (
     file_options,
     input_file,
@@ -20,7 +21,8 @@ from streamrec.cli.output import progress
 from streamrec.cli.store_options import force_option, report_model, store_options
 from streamrec.events.files.choices import FileChoices
 from streamrec.learner.settings import StartFrom
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 
 if TYPE_CHECKING:
     from streamrec.checkpoint.header import Header

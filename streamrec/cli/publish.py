@@ -49,7 +49,7 @@ def command(
     """
     from streamrec.events.columns import concatenate
     from streamrec.events.ordering import as_history, for_the_log
-    from streamrec.log.settings import open_log
+    from streamrec.log.opening import open_log
 
     if file is None and items_file is None:
         raise click.UsageError("Give a FILE of events, --items FILE, or both.")

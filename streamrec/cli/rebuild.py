@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.event_options import event_options
 from streamrec.cli.learner_options import parse_time
 from streamrec.cli.log_options import log_options
@@ -16,7 +17,8 @@ from streamrec.cli.options import json_option, option
 from streamrec.cli.output import progress
 from streamrec.cli.store_options import report_model, store_options
 from streamrec.learner.spans import OffsetSpan, Spans
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 
 if TYPE_CHECKING:
     from streamrec.events.mapping import EventMapping

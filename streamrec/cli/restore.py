@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.options import json_option
 from streamrec.cli.output import progress
 from streamrec.cli.store_options import force_option, report_model, store_options

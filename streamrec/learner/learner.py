@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 
 from streamrec.checkpoint.errors import Superseded
-from streamrec.checkpoint.settings import open_store
+from streamrec.checkpoint.opening import open_store
 from streamrec.errors import StreamrecError
 from streamrec.learner.intake import ModelFault
 from streamrec.learner.interpreter import tuned_interpreter
@@ -20,7 +20,7 @@ from streamrec.learner.rejections import REASONS
 from streamrec.learner.settings import LearnerSettings
 from streamrec.learner.term import Surroundings, Term
 from streamrec.log.errors import EventsGone, LogRefused, TopicMissing
-from streamrec.log.settings import open_log
+from streamrec.log.opening import open_log
 from streamrec.model import warmup
 from streamrec.monitoring.learner_metrics import LearnerMetrics
 

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from streamrec.checkpoint.errors import DamagedCheckpoint
 from streamrec.checkpoint.header import Header
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import Loaded, latest_header, load
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.store import CheckpointStore
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.errors import StreamrecError

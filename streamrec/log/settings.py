@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from streamrec.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from streamrec.log.interface import EventLog
 
 DEFAULT_DATA = Path(".streamrec")
 GROUP_PREFIX = "streamrec."
@@ -113,18 +110,6 @@ class LogSettings:
 def group_of(model: str) -> str:
     """The consumer group under which a model's offsets are noted in the log."""
     return GROUP_PREFIX + model
-
-
-def open_log(settings: LogSettings, model: str | None = None) -> "EventLog":
-    """Name the `model` to read for, so that Kafka is asked about no group but that model's."""
-    if settings.kafka is None:
-        from streamrec.log.sqlite.log import SqliteLog
-
-        return SqliteLog(settings.data / "log.sqlite")
-
-    from streamrec.log.kafka.log import KafkaLog
-
-    return KafkaLog(replace(settings.kafka, group=group_of(model)) if model else settings.kafka)
 
 
 def _is_loopback(host: str) -> bool:

@@ -12,8 +12,10 @@ from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server.embed.asyncio import Server
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 from streamrec.model.warmup import is_compiled, warm_up
 from streamrec.monitoring.tally import Tally
 from streamrec.worker.access import guard_for

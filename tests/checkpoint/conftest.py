@@ -1,6 +1,7 @@
 import pytest
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
 
 
 @pytest.fixture(params=["redis", "sqlite"])

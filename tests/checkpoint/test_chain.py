@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from streamrec.checkpoint.errors import DamagedCheckpoint, NewerFormat
 from streamrec.checkpoint.follower import Follower
 from streamrec.checkpoint.header import Header, Pulse, Version, current_as_of
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import Loaded, load
 from streamrec.checkpoint.redis_connection import open_redis
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.errors import Unavailable
 from tests.checkpoint.helpers import Author, Table

@@ -14,8 +14,9 @@ from redis import Redis
 from streamrec import Recommender, StreamrecError
 from streamrec.checkpoint.backup import read_backup
 from streamrec.checkpoint.header import Header
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import load
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.model.layout import QUALITY
 from streamrec.model.predictor import Predictor

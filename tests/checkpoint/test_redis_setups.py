@@ -7,10 +7,11 @@ import pytest
 
 from streamrec.checkpoint.errors import StoreRefused, Superseded
 from streamrec.checkpoint.header import Pulse
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import load
 from streamrec.checkpoint.redis_connection import open_redis
 from streamrec.checkpoint.redis_url import RedisUrl, key_prefix
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.errors import InvalidInput, Unavailable
 from tests.checkpoint.helpers import Author, Table
 from tests.checkpoint.test_chain import Replica

@@ -7,7 +7,7 @@ import pytest
 
 from streamrec.checkpoint.errors import Superseded
 from streamrec.checkpoint.header import Pulse, Version
-from streamrec.checkpoint.settings import open_store
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.store import RECORDS_AT_ONCE
 from tests.services.waiting import wait_for
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from streamrec.events.decoder import Decoder
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 from tests.cli.terminal import on_a_terminal
 from tests.evaluation.streams import write_csv
 from tests.log.helpers import CLIENTS, kafka_log, open_reader, read_values

@@ -5,7 +5,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from streamrec.events.encoder import encode_batch
 from streamrec.events.generated import generate
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 from tests.services.processes import Streamrec
 from tests.services.programs import ensure
 from tests.worker.sites import FULL_KEY, READ_KEY, Site

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from streamrec import Recommender
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import latest_header, load
-from streamrec.checkpoint.settings import open_store
 from streamrec.errors import StreamrecError, Unavailable
 from streamrec.learner.learner import run
 from streamrec.log.offsets import lag
-from streamrec.log.settings import open_log
+from streamrec.log.opening import open_log
 from tests.log.helpers import open_reader, read_values
 from tests.services.waiting import wait_for
 

@@ -2,7 +2,8 @@ from contextlib import contextmanager
 
 from kafka import KafkaAdminClient
 
-from streamrec.log.settings import KafkaSettings, LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import KafkaSettings, LogSettings
 from tests.services.waiting import wait_for
 
 CLIENTS = ["kafka-python", "confluent"]

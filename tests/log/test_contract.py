@@ -11,7 +11,8 @@ from streamrec.errors import InvalidInput
 from streamrec.log.errors import OffsetsGone, TopicMissing, TopicRecreated
 from streamrec.log.interface import MAX_RECORD_BYTES
 from streamrec.log.offsets import lag
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 from tests.log.helpers import CLIENTS, kafka_log, numbered, open_reader, read_numbers, read_values
 from tests.services.waiting import wait_for
 

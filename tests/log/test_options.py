@@ -9,7 +9,7 @@ from click.testing import CliRunner
 import streamrec.log.kafka
 from streamrec.cli.log_options import data_option, log_options
 from streamrec.errors import InvalidInput
-from streamrec.log.settings import open_log
+from streamrec.log.opening import open_log
 
 
 def parse(*arguments, **env):

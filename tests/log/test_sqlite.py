@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 
 from streamrec.log.errors import LogRefused
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 from tests.log.helpers import numbered, open_reader
 from tests.services.processes import Process
 
@@ -77,7 +78,8 @@ def test_time_does_not_go_back_with_the_clock(log, monkeypatch):
 
 WRITER = """
 import itertools, os, pathlib, sys
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 log = open_log(LogSettings(data=pathlib.Path(sys.argv[1])))
 for number in itertools.count():
     batch = b"%d-%d" % (os.getpid(), number)

@@ -9,8 +9,9 @@ from redis import Redis
 from streamrec import Recommender
 from streamrec.checkpoint import format
 from streamrec.checkpoint.header import Header
+from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.redis_url import key_prefix
-from streamrec.checkpoint.settings import StoreSettings, open_store
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.writer import ChainWriter
 from streamrec.model.predictor import Predictor
 from streamrec.monitoring.tally import Gauge

@@ -4,7 +4,8 @@ import pytest
 
 from streamrec.api import MAX_EVENTS
 from streamrec.client import NotYetApplied
-from streamrec.log.settings import KafkaSettings, LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import KafkaSettings, LogSettings
 from tests.services.waiting import wait_for
 from tests.worker.sites import READ_KEY, Site, error_of
 

@@ -18,7 +18,8 @@ from streamrec.events.columns import slice_batch
 from streamrec.events.encoder import encode_batch
 from streamrec.learner.settings import LearnerSettings
 from streamrec.log.interface import EventLog
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
 from streamrec.worker.settings import WorkerSettings
 
