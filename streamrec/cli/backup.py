@@ -7,9 +7,9 @@ import click
 
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.options import json_option, option
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.store import report_model, store_options
 from streamrec.cli.output import progress
-from streamrec.cli.store_options import report_model, store_options
 from streamrec.errors import StreamrecError
 
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.file_options import file_options, input_file, items_option
-from streamrec.cli.options import json_option, option
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.file import file_options, input_file, items_option
 from streamrec.cli.output import print_json, print_line, print_table, progress
 from streamrec.cli.stream_file import load_stream
 from streamrec.events.files.choices import FileChoices

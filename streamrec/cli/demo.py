@@ -7,12 +7,12 @@ import click
 from click.core import ParameterSource
 
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.file_options import file_options, input_file, items_option
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import json_option, option
-from streamrec.cli.store_options import store_options
-from streamrec.cli.worker_options import worker_options
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.file import file_options, input_file, items_option
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import GivenSettings, model_options
+from streamrec.cli.options.store import store_options
+from streamrec.cli.options.worker import worker_options
 from streamrec.events.files.choices import FileChoices
 from streamrec.log.settings import LogSettings
 from streamrec.worker.settings import WorkerSettings

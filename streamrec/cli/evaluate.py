@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamrec.cli.file_options import file_options, input_file, items_option
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import json_option, option
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.file import file_options, input_file, items_option
+from streamrec.cli.options.model import GivenSettings, model_options
 from streamrec.cli.output import notice, print_json, print_line, print_table, progress
 from streamrec.cli.stream_file import load_stream
 from streamrec.errors import InvalidInput

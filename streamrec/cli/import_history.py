@@ -6,19 +6,19 @@ import click
 
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.file_options import (
+from streamrec.cli.options.declaring import json_option
+from streamrec.cli.options.file import (
     file_options,
     input_file,
     items_option,
     load_events,
     load_items,
 )
-from streamrec.cli.learner_options import start_from_option
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import json_option
+from streamrec.cli.options.learner import start_from_option
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import GivenSettings, model_options
+from streamrec.cli.options.store import force_option, report_model, store_options
 from streamrec.cli.output import progress
-from streamrec.cli.store_options import force_option, report_model, store_options
 from streamrec.events.files.choices import FileChoices
 from streamrec.learner.settings import StartFrom
 from streamrec.log.opening import open_log

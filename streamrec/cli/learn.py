@@ -5,8 +5,8 @@ import threading
 
 import click
 
-from streamrec.cli.learner_options import learner_options
-from streamrec.cli.logging_options import logging_options
+from streamrec.cli.options.learner import learner_options
+from streamrec.cli.options.logging import logging_options
 from streamrec.learner.settings import LearnerSettings
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
 

@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.options import json_option
+from streamrec.cli.options.declaring import json_option
+from streamrec.cli.options.worker import client_options, explain_option
 from streamrec.cli.output import print_json, print_line, print_table
-from streamrec.cli.worker_options import client_options, explain_option
 
 if TYPE_CHECKING:
     from streamrec.client import Client

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.file_options import (
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.file import (
     file_options,
     input_file,
     items_option,
     load_events,
     load_items,
 )
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import parse_scale
-from streamrec.cli.options import json_option, option
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import parse_scale
 from streamrec.cli.output import print_json, print_line, progress
 from streamrec.errors import Unavailable
 from streamrec.events.files.choices import FileChoices

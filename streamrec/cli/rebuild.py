@@ -9,13 +9,13 @@ import click
 
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.event_options import event_options
-from streamrec.cli.learner_options import parse_time
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import json_option, option
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.event import event_options
+from streamrec.cli.options.learner import parse_time
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import GivenSettings, model_options
+from streamrec.cli.options.store import report_model, store_options
 from streamrec.cli.output import progress
-from streamrec.cli.store_options import report_model, store_options
 from streamrec.learner.spans import OffsetSpan, Spans
 from streamrec.log.opening import open_log
 from streamrec.log.settings import LogSettings

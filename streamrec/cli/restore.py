@@ -6,9 +6,9 @@ import click
 
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.options import json_option
+from streamrec.cli.options.declaring import json_option
+from streamrec.cli.options.store import force_option, report_model, store_options
 from streamrec.cli.output import progress
-from streamrec.cli.store_options import force_option, report_model, store_options
 
 
 @click.command("restore")

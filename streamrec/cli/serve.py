@@ -1,10 +1,10 @@
 import click
 
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.log_options import log_options
-from streamrec.cli.logging_options import logging_options
-from streamrec.cli.store_options import store_options
-from streamrec.cli.worker_options import worker_options
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.logging import logging_options
+from streamrec.cli.options.store import store_options
+from streamrec.cli.options.worker import worker_options
 from streamrec.log.settings import LogSettings
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
 from streamrec.worker.settings import WorkerSettings

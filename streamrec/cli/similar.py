@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamrec.cli.options import json_option
+from streamrec.cli.options.declaring import json_option
+from streamrec.cli.options.worker import client_options, count_option, filter_options
 from streamrec.cli.output import notice, print_json, print_table
-from streamrec.cli.worker_options import client_options, count_option, filter_options
 
 if TYPE_CHECKING:
     from streamrec.client import Client

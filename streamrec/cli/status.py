@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.options import json_option
+from streamrec.cli.options.declaring import json_option
+from streamrec.cli.options.worker import client_options
 from streamrec.cli.output import print_json, print_line
-from streamrec.cli.worker_options import client_options
 
 if TYPE_CHECKING:
     from streamrec.client import Client

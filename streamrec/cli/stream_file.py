@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from streamrec.cli.file_options import load_events, load_items
+from streamrec.cli.options.file import load_events, load_items
 from streamrec.events.files.choices import FileChoices
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.learner_options import learner_options
-from streamrec.cli.logging_options import logging_options
-from streamrec.cli.worker_options import worker_options
+from streamrec.cli.options.learner import learner_options
+from streamrec.cli.options.logging import logging_options
+from streamrec.cli.options.worker import worker_options
 from streamrec.learner.settings import LearnerSettings
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
 from streamrec.worker.settings import WorkerSettings

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import streamrec.log.kafka
-from streamrec.cli.log_options import data_option, log_options
+from streamrec.cli.options.log import data_option, log_options
 from streamrec.errors import InvalidInput
 from streamrec.log.opening import open_log
 

@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from streamrec.cli.file_options import load_events, load_items
-from streamrec.cli.model_options import GivenSettings
+from streamrec.cli.options.file import load_events, load_items
+from streamrec.cli.options.model import GivenSettings
 from streamrec.events.batch import EventBatch
 from streamrec.events.columns import batch_from_events, slice_batch
 from streamrec.events.files.choices import FileChoices

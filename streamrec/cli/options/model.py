@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
 
 if TYPE_CHECKING:
     from streamrec.model.settings import ModelSettings

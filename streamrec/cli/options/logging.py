@@ -5,7 +5,7 @@
 
 import click
 
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
 from streamrec.monitoring.logs import LoggingSettings
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
 
 if TYPE_CHECKING:
     from streamrec.events.mapping import EventMapping

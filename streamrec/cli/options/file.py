@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
 from streamrec.cli.output import notice, progress
 from streamrec.events.files.choices import FileChoices
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import click
 
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
 from streamrec.log.settings import DEFAULT_DATA, KafkaSettings, LogSettings
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.event_options import event_options
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import Decorator, option, option_group
-from streamrec.cli.store_options import store_options
+from streamrec.cli.options.declaring import Decorator, option, option_group
+from streamrec.cli.options.event import event_options
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import GivenSettings, model_options
+from streamrec.cli.options.store import store_options
 from streamrec.errors import InvalidInput
 from streamrec.learner.settings import LearnerSettings, StartFrom
 from streamrec.log.settings import LogSettings

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.log_options import data_folder, data_option
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
+from streamrec.cli.options.log import data_folder, data_option
 from streamrec.cli.output import print_json, print_line
 
 if TYPE_CHECKING:

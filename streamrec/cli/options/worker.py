@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.cli.options import option, option_group
+from streamrec.cli.options.declaring import option, option_group
 from streamrec.worker.settings import WorkerSettings
 
 if TYPE_CHECKING:
