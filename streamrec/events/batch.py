@@ -1,36 +1,21 @@
 """Valid events as columns: the one form in which they reach the model."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.events.fields import Description
+from streamrec.events.schema import Kind
 
-class Kind(IntEnum):
-    RATE = 0
-    UNRATE = 1
-    INTERACT = 2
-    ITEM = 3
-    ERASE_USER = 4
-    REMOVE_ITEM = 5
-    PURGE = 6  # refit now, so that erased users leave the factors
-
-
-class Description(NamedTuple):
-    """What an `item` event says. None leaves a field as it was."""
-
-    title: str | None = None
-    tags: tuple[str, ...] | None = None
-    hidden: bool | None = None
+__all__ = ["Description", "EventBatch", "Kind"]  # a batch, and what its columns hold
 
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
     """Events in order, one per position in each column."""
 
-    kinds: NDArray[np.uint8]
+    kinds: NDArray[np.uint8]  # each a `Kind`
     users: list[str]  # "" where the kind has no user
     items: list[str]  # "" where the kind has no item
     values: NDArray[np.float64]  # the rating, or an interaction's weight; otherwise 0

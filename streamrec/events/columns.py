@@ -3,24 +3,25 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.errors import InvalidInput
-from streamrec.events.batch import Description, EventBatch, Kind
+from streamrec.events.batch import Description, EventBatch
 from streamrec.events.fields import ANY_SCALE, Scale, check_id, check_rating, check_timestamp
 from streamrec.events.limits import EPOCH_UNITS, MAX_EPOCH_SECONDS, MAX_ID_LENGTH
 from streamrec.events.reasons import InvalidEvent
-from streamrec.events.schema import EVENT_TYPES, Event
+from streamrec.events.schema import DESCRIBING_TYPES, KIND_OF, VALUE_FIELD_OF, Event
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]
 
-KIND_OF: dict[str, int] = {name: int(Kind[name.upper()]) for name in EVENT_TYPES}
 _FEW_IDS = 64  # are checked faster one by one
 _IDS_AT_ONCE = 1 << 14  # their joined text stays in the cache
+_description_fields = attrgetter(*Description._fields)
 
 
 def batch_from_columns(
@@ -32,7 +33,8 @@ def batch_from_columns(
     """
     users, items, times = pairs_from_columns(users, items, timestamps)
     ratings = _same_length("ratings", ratings, users)
-    return EventBatch(np.zeros(len(users), np.uint8), users, items, _ratings(ratings, scale), times)
+    kinds = np.full(len(users), KIND_OF["rate"], np.uint8)
+    return EventBatch(kinds, users, items, _ratings(ratings, scale), times)
 
 
 def pairs_from_columns(
@@ -62,16 +64,20 @@ def _same_length(name: str, given: Any, users: list[str]) -> list[Any] | NDArray
 
 def batch_from_events(events: Sequence[Event]) -> EventBatch:
     """Valid events as columns. A missing timestamp becomes NaN."""
+    values = [
+        getattr(event, VALUE_FIELD_OF[event.type]) or 0 if event.type in VALUE_FIELD_OF else 0
+        for event in events
+    ]
     return EventBatch(
         np.array([KIND_OF[event.type] for event in events], np.uint8),
         [event.user or "" for event in events],
         [event.item or "" for event in events],
-        np.array([event.rating or event.weight or 0 for event in events], np.float64),
+        np.array(values, np.float64),
         np.array([event.timestamp for event in events], np.float64),
         {
-            position: Description(event.title, event.tags, event.hidden)
+            position: Description(*_description_fields(event))
             for position, event in enumerate(events)
-            if event.type == "item"
+            if event.type in DESCRIBING_TYPES
         },
     )
 

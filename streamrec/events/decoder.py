@@ -6,22 +6,21 @@ way through `check_event`, which alone rejects; the quick way only ever accepts.
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import Meta
 from numpy.typing import ArrayLike, NDArray
 
-from streamrec.events.batch import EventBatch, Kind
-from streamrec.events.columns import KIND_OF, Floats, batch_from_events, epoch_seconds, within
+from streamrec.events.batch import EventBatch
+from streamrec.events.columns import Floats, batch_from_events, epoch_seconds, within
 from streamrec.events.fields import Scale
-from streamrec.events.limits import MAX_ID_LENGTH, MAX_MESSAGE_BYTES, MAX_NESTING, MAX_WEIGHT
+from streamrec.events.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from streamrec.events.mapping import EventMapping
 from streamrec.events.parsing import is_too_deep, is_utf8, parse_message
 from streamrec.events.reasons import InvalidEvent, Reason
-from streamrec.events.schema import Event, check_event
+from streamrec.events.schema import DEFAULT_TYPE, KIND_OF, RULES, SHAPE_OF, Event, check_event
 
 
 class Rejection(NamedTuple):
@@ -81,14 +80,14 @@ class Decoder:
             return _IGNORED
         return fields
 
-    def _mapped_row(self, value: bytes | None) -> "_Row":
+    def _mapped_row(self, value: bytes | None) -> Any:
         try:
             fields = self._fields(value)
             return _IGNORED if fields is _IGNORED else msgspec.convert(fields, _Row)
         except (InvalidEvent, msgspec.ValidationError):
             return _UNUSUAL
 
-    def _columns(self, rows: list["_Row"]) -> tuple[EventBatch, list[int]]:
+    def _columns(self, rows: list[Any]) -> tuple[EventBatch, list[int]]:
         """The rows as a batch, and the positions of those that are not to be trusted."""
         count = len(rows)
         users, user_has_nul = _ids([row.user for row in rows])
@@ -98,43 +97,47 @@ class Decoder:
         usable = within(numbers, self.scale)
 
         types = [row.type for row in rows]
-        kinds = np.zeros(count, np.uint8)
-        if types.count("rate") < count:
+        if types.count("rate") == count:
+            kinds = np.full(count, KIND_OF["rate"], np.uint8)
+        else:
             kinds = np.fromiter(map(KIND_OF.__getitem__, types), np.uint8, count)
-            weights = np.fromiter([row.weight for row in rows], np.float64, count)
-            numbers = np.where(kinds == Kind.RATE, numbers, weights * (kinds == Kind.INTERACT))
-            usable |= kinds != Kind.RATE
+            others = kinds != KIND_OF["rate"]
+            numbers = np.where(others, _values_of_others(rows, kinds), numbers)
+            usable = np.where(others, ~np.isnan(numbers), usable)
         usable &= ~np.isinf(times)
         usable[user_has_nul + item_has_nul] = False
         return EventBatch(kinds, users, items, numbers, times), np.flatnonzero(~usable).tolist()
 
 
-_Id = (
-    Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-    | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-)
+_QUICK_SHAPES = {name: shape for name, shape in SHAPE_OF.items() if shape.quick}
 
 
-class _Row(msgspec.Struct, gc=False):
-    user: _Id
-    item: _Id
-    rating: float = math.nan
-    timestamp: float | Annotated[datetime, Meta(tz=True)] = math.nan
-    type: Literal["rate", "unrate", "interact"] = "rate"
-    weight: Annotated[float, Meta(gt=0, le=MAX_WEIGHT)] = 1.0
+def _row_type() -> type[msgspec.Struct]:
+    """One struct for all the quick shapes. A number that a message lacks is NaN in it."""
+    fields: list[Any] = []
+    for field, rule in RULES.items():
+        held = [field in shape.fields for shape in _QUICK_SHAPES.values()]
+        if rule.required and all(held):
+            fields.append((field, rule.quick))
+        elif any(held):
+            fields.append((field, rule.quick, math.nan if rule.default is None else rule.default))
+    fields.append(("type", Literal[tuple(_QUICK_SHAPES)], DEFAULT_TYPE))
+    return msgspec.defstruct("Row", fields, kw_only=True, gc=False)
 
 
-_UNUSUAL, _IGNORED = _Row("", ""), _Row("", "")  # having no rating, they fail the column checks
+_Row = _row_type()
+# Having no rating, these two fail the column checks.
+_UNUSUAL, _IGNORED = _Row(user="", item=""), _Row(user="", item="")
 _decode_row = msgspec.json.Decoder(_Row).decode
 
 
-def _rows(values: Sequence[Any]) -> list[_Row]:
+def _rows(values: Sequence[Any]) -> list[Any]:
     # `_decode_row` skips unknown fields unseen. Valid JSON needs two bytes for each level, so only
     # a long message can break a limit in them.
     present = list(filter(None, values))
     if max(map(len, present), default=0) > 2 * MAX_NESTING or not is_utf8(b" ".join(present)):
         values = [value if value and _is_sound(value) else b"" for value in values]
-    rows: list[_Row] = []
+    rows: list[Any] = []
     remaining = iter(values)
     while len(rows) < len(values):
         try:
@@ -156,6 +159,16 @@ def _ids(column: list[Any]) -> tuple[list[str], list[int]]:
         column = [f"{value}" for value in column]
         joined = "".join(column)
     return column, [at for at, text in enumerate(column) if "\0" in text] if "\0" in joined else []
+
+
+def _values_of_others(rows: list[Any], kinds: NDArray[np.uint8]) -> Floats:
+    """The value of each row that is no rating, or 0 if its type has none."""
+    values = np.zeros(len(rows))
+    for name, shape in _QUICK_SHAPES.items():
+        if shape.value and name != "rate":
+            column = np.fromiter(map(attrgetter(shape.value), rows), np.float64, len(rows))
+            values = np.where(kinds == KIND_OF[name], column, values)
+    return values
 
 
 def _times(column: list[Any]) -> Floats:

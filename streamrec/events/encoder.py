@@ -1,12 +1,21 @@
 """Events into messages: one JSON object each, keyed by user, or by item where there is no user."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import astuple
 
-from streamrec.events.schema import EVENT_TYPES, OWN_MARK, Event
+from streamrec.events.schema import (
+    DESCRIBING_TYPES,
+    FIELDS,
+    KIND_OF,
+    OWN_MARK,
+    TYPE_OF,
+    VALUE_FIELD_OF,
+    Event,
+)
 
 if TYPE_CHECKING:
     from streamrec.events.batch import EventBatch
@@ -32,22 +41,28 @@ def encode_batch(batch: "EventBatch") -> Messages:
     """A NaN timestamp is left out, so that the log's time stands in."""
     times = [None if time != time else time for time in batch.timestamps.tolist()]
     values = batch.values.tolist()
-    if not batch.kinds.any():  # ratings only, the bulk of any file
-        nothing = [None] * len(batch)
-        ratings = map(
-            _Message, ["rate"] * len(batch), batch.users, batch.items, values, nothing, times
-        )
+    if (batch.kinds == KIND_OF["rate"]).all():  # the bulk of any file
+        columns: dict[str, Iterable[Any]] = {
+            "type": repeat("rate"),
+            "user": batch.users,
+            "item": batch.items,
+            "rating": values,
+            "timestamp": times,
+        }
+        given = FIELDS[: max(map(FIELDS.index, columns)) + 1]  # the rest keep their defaults
+        ratings = map(_Message, *(columns.get(field, repeat(None)) for field in given))
         return list(map(str.encode, batch.users)), list(map(_encode, ratings))
 
     events = []
     for at, kind in enumerate(batch.kinds.tolist()):
-        event = Event(EVENT_TYPES[kind], batch.users[at] or None, batch.items[at] or None)
+        name = TYPE_OF[kind]
+        event = Event(name)
+        event.user, event.item = batch.users[at] or None, batch.items[at] or None
         event.timestamp = times[at]
-        if event.type == "rate":
-            event.rating = values[at]
-        elif event.type == "interact":
-            event.weight = values[at]
-        elif event.type == "item":
-            event.title, event.tags, event.hidden = batch.descriptions[at]
+        if name in VALUE_FIELD_OF:
+            setattr(event, VALUE_FIELD_OF[name], values[at])
+        if name in DESCRIBING_TYPES:
+            for field, said in batch.descriptions[at]._asdict().items():
+                setattr(event, field, said)
         events.append(event)
     return encode_events(events)

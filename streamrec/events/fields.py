@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from streamrec.events.limits import (
@@ -20,11 +20,9 @@ from streamrec.events.limits import (
 )
 from streamrec.events.reasons import InvalidEvent, Reason, shown
 
-if TYPE_CHECKING:
-    from streamrec.events.batch import Description
-
 Scale = tuple[float, float]
 ANY_SCALE: Scale = (-MAX_RATING, MAX_RATING)
+DEFAULT_WEIGHT = 1.0
 
 _LONGEST_NUMBER_ID = 10 ** (MAX_ID_LENGTH - 1)
 _EXACT_FLOATS = 2.0**53
@@ -61,15 +59,19 @@ def check_rating(value: Any, scale: Scale | None = None) -> float:
             Reason.INVALID_RATING, f"rating must be a number{bounds}, not {shown(value)}"
         )
     if scale is not None and not scale[0] <= rating <= scale[1]:
-        raise InvalidEvent(
-            Reason.OUT_OF_SCALE, f"rating {rating:g} is outside the scale {scale[0]:g}:{scale[1]:g}"
-        )
+        raise out_of_scale(rating, scale)
     return rating
+
+
+def out_of_scale(rating: float, scale: Scale) -> InvalidEvent:
+    return InvalidEvent(
+        Reason.OUT_OF_SCALE, f"rating {rating:g} is outside the scale {scale[0]:g}:{scale[1]:g}"
+    )
 
 
 def check_weight(value: Any) -> float:
     """An interaction's weight. None gives 1."""
-    weight = 1.0 if value is None else _number(value)
+    weight = DEFAULT_WEIGHT if value is None else _number(value)
     if not 0 < weight <= MAX_WEIGHT:
         raise InvalidEvent(
             Reason.INVALID_WEIGHT,
@@ -100,10 +102,15 @@ def check_timestamp(value: Any) -> float:
     )
 
 
-def check_description(title: Any = None, tags: Any = None, hidden: Any = None) -> "Description":
-    """What an `item` event says. None leaves a field as it was."""
-    from streamrec.events.batch import Description  # brings numpy, which clients do without
+class Description(NamedTuple):
+    """The fields that an `item` event has beside its id and time. None leaves one as it was."""
 
+    title: str | None = None
+    tags: tuple[str, ...] | None = None
+    hidden: bool | None = None
+
+
+def check_description(title: Any = None, tags: Any = None, hidden: Any = None) -> Description:
     return Description(check_title(title), check_tags(tags), check_hidden(hidden))
 
 

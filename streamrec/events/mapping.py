@@ -6,8 +6,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from streamrec.errors import InvalidInput
-from streamrec.events.fields import check_rating, check_weight
-from streamrec.events.schema import EVENT_TYPES, FIELDS, OWN_MARK, PUBLIC_TYPES
+from streamrec.events.schema import (
+    EVENT_TYPES,
+    FIELDS,
+    OWN_MARK,
+    PUBLIC_TYPES,
+    RULES,
+    VALUE_FIELD_OF,
+)
 
 IGNORE = "ignore"
 OTHERS = "*"
@@ -62,7 +68,7 @@ class EventMapping:
             return None
         fields["type"] = meaning.type
         if meaning.value is not None:
-            fields["rating" if meaning.type == "rate" else "weight"] = meaning.value
+            fields[VALUE_FIELD_OF[meaning.type]] = meaning.value
         return fields
 
     @cached_property
@@ -111,6 +117,7 @@ def _meaning(text: str) -> Meaning:
         )
     if not value:
         return Meaning(kind)
-    if kind not in ("interact", "rate"):
-        raise InvalidInput(f"--event-type: only interact and rate take a number, not {kind}")
-    return Meaning(kind, check_weight(value) if kind == "interact" else check_rating(value))
+    if kind not in VALUE_FIELD_OF:
+        valued = " and ".join(sorted(VALUE_FIELD_OF))
+        raise InvalidInput(f"--event-type: only {valued} take a number, not {kind}")
+    return Meaning(kind, RULES[VALUE_FIELD_OF[kind]].check(value))

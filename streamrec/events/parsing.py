@@ -9,7 +9,7 @@ import msgspec
 from streamrec.events.fields import Scale
 from streamrec.events.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from streamrec.events.reasons import InvalidEvent, Reason
-from streamrec.events.schema import Event, check_event, unknown_type
+from streamrec.events.schema import PUBLIC_TYPES, Event, check_event, unknown_type
 
 _BOM = b"\xef\xbb\xbf"
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
@@ -71,7 +71,7 @@ def is_utf8(text: bytes) -> bool:
 
 def _public_event(fields: Any, scale: Scale | None) -> Event:
     event = check_event(fields, scale)
-    if event.type == "purge":
+    if event.type not in PUBLIC_TYPES:
         raise unknown_type(event.type)
     return event
 

@@ -4,10 +4,10 @@ from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from streamrec import api
-from streamrec.events import limits
+from streamrec.events.schema import DEFAULT_TYPE, PUBLIC_TYPES, RULES
 
 Schema = dict[str, Any]
 
@@ -22,22 +22,17 @@ _ERRORS = {
     "503": "No model is loaded yet, or the event log is away.",
 }
 
-
-class Event(Struct):
-    """One event. Its `type` decides which fields it needs; others are ignored."""
-
-    type: Literal["rate", "unrate", "interact", "item", "erase_user", "remove_item"] = "rate"
-    user: api.Id | None = None
-    item: api.Id | None = None
-    rating: float | str | None = None
-    weight: Annotated[float, Meta(gt=0, le=limits.MAX_WEIGHT)] | None = None
-    timestamp: api.Timestamp | None = None
-    title: Annotated[str, Meta(max_length=limits.MAX_TITLE_LENGTH)] | None = None
-    tags: api.Tags | None = None
-    hidden: bool | None = None
-
-
-_EVENTS = Annotated[list[Event], Meta(max_length=api.MAX_EVENTS)] | Event
+_Event: Any = msgspec.defstruct(
+    "Event",
+    [
+        ("type", Literal[PUBLIC_TYPES], DEFAULT_TYPE),
+        *((field, rule.documented | None, None) for field, rule in RULES.items()),
+    ],
+    namespace={
+        "__doc__": "One event. Its `type` decides which fields it needs; others are ignored."
+    },
+)
+_EVENTS = Annotated[list[_Event], Meta(max_length=api.MAX_EVENTS)] | _Event
 
 
 def openapi_schema() -> Schema:

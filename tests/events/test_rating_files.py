@@ -300,7 +300,10 @@ def test_interactions_in_tables(read):
     counted = read("user,song,plays\na,b,7\na,c,\n", interactions=True)
     assert (set(counted.kinds), list(counted.values)) == ({Kind.INTERACT}, [7, 1])
     mixed = read("type,user,item,rating,weight\nrate,a,b,4,\ninteract,a,c,,5\nunrate,a,b,,\n")
-    assert (list(mixed.kinds), list(mixed.values)) == ([0, 2, 1], [4, 5, 0])
+    assert (list(mixed.kinds), list(mixed.values)) == (
+        [Kind.RATE, Kind.INTERACT, Kind.UNRATE],
+        [4, 5, 0],
+    )
     assert set(read("type,user,item,rating\nmovie,a,b,4\n").kinds) == {Kind.RATE}
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamrec.events.batch import EventBatch, Kind
-from streamrec.events.columns import KIND_OF, Floats, within
+from streamrec.events.columns import Floats, within
 from streamrec.events.fields import Scale, check_rating, check_weight
 from streamrec.events.files import json_records
 from streamrec.events.files.choices import FileChoices
@@ -23,7 +23,7 @@ from streamrec.events.files.times import DAY, holds_times, read_times
 from streamrec.events.limits import MAX_WEIGHT
 from streamrec.events.ordering import as_history
 from streamrec.events.reasons import shown
-from streamrec.events.schema import FIELDS, PUBLIC_TYPES
+from streamrec.events.schema import FIELDS, KIND_OF, PUBLIC_TYPES
 
 _ROW_TYPES = ("rate", "unrate", "interact")
 
@@ -93,7 +93,10 @@ def _kinds(table: Table, roles: Roles, interactions: bool) -> NDArray[np.uint8]:
         ~types.is_in(_ROW_TYPES).to_numpy(),
         lambda row: f"in a table, type must be rate, unrate or interact, not {shown(types[row])}",
     )
-    return types.replace_strict(KIND_OF, default=0).to_numpy().astype(np.uint8)
+    kinds = types.replace_strict(
+        KIND_OF, default=KIND_OF["rate"]
+    )  # the default is for refused rows
+    return kinds.to_numpy().astype(np.uint8)
 
 
 def _ratings(
