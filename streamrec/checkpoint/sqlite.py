@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,17 @@ from streamrec.checkpoint.errors import NewerFormat, StoreRefused, Superseded
 from streamrec.checkpoint.header import Pulse, Version
 from streamrec.checkpoint.store import RECORDS_AT_ONCE, CheckpointStore
 from streamrec.errors import Unavailable
+from streamrec.sqlite_files import open_database
 
 _LAYOUT = 1
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS leases (model TEXT PRIMARY KEY, token TEXT, until REAL, pulse BLOB);
 CREATE TABLE IF NOT EXISTS snapshots (model TEXT PRIMARY KEY, record BLOB);
 CREATE TABLE IF NOT EXISTS chain
     (model TEXT, number INTEGER, token TEXT, record BLOB, PRIMARY KEY (model, number));
 CREATE TABLE IF NOT EXISTS parts (model TEXT, name TEXT, data BLOB, PRIMARY KEY (model, name));
-PRAGMA user_version = {_LAYOUT};
-COMMIT;
 """
+_BUSY_SECONDS = 10
 _POLL_SECONDS = 0.004
 
 
@@ -38,21 +37,17 @@ class SqliteStore(CheckpointStore):
 
     @cached_property
     def _database(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        database = sqlite3.connect(self._path, 10, isolation_level=None, check_same_thread=False)
-        (layout,) = database.execute("PRAGMA user_version").fetchone()
-        if layout > _LAYOUT:
-            raise NewerFormat(f"A later release wrote {self._path}. Upgrade streamrec.")
-        # A power cut may lose the newest commits, which the log then replays. Deleted rows are
-        # overwritten, since they may hold an erased user.
-        database.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;")
-        if layout < _LAYOUT:
-            database.executescript(_SCHEMA)
-        # The mode is kept in the file. Setting it does not wait for a lock, so of two processes
-        # that start together one may fail, and leave it to the other or to the next start.
-        with suppress(sqlite3.OperationalError):
-            database.execute("PRAGMA journal_mode = WAL")
-        return database
+        return open_database(
+            self._path,
+            schema=_SCHEMA,
+            version=_LAYOUT,
+            newer_error=lambda _: NewerFormat(
+                f"A later release wrote {self._path}. Upgrade streamrec."
+            ),
+            # A power cut may lose the newest commits, which the log then replays.
+            synchronous="NORMAL",
+            busy_seconds=_BUSY_SECONDS,
+        )
 
     def check(self) -> None:
         self.head()

@@ -2,7 +2,6 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
@@ -15,11 +14,11 @@ import numpy as np
 from streamrec.errors import Unavailable
 from streamrec.log.errors import LogRefused, TopicMissing
 from streamrec.log.interface import Records, Topic
+from streamrec.sqlite_files import open_database
 
 FORMAT = 1
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS topics (
     name TEXT PRIMARY KEY, id TEXT NOT NULL, end_offset INTEGER NOT NULL, time REAL NOT NULL
 );
@@ -34,8 +33,6 @@ CREATE TABLE IF NOT EXISTS chunks (
 CREATE TABLE IF NOT EXISTS group_offsets (
     topic TEXT, name TEXT, next_offset INTEGER NOT NULL, PRIMARY KEY (topic, name)
 );
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
 _BUSY_SECONDS = 30
 _PASSING = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL}
@@ -86,41 +83,18 @@ class Database:
                 self._connection = None
 
     def _connect(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        connection = sqlite3.connect(
-            self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        try:
-            (found,) = connection.execute("PRAGMA user_version").fetchone()
-            if found > FORMAT:
-                raise LogRefused(
-                    f"The event log {self.path} has format {found}, and this streamrec reads up "
-                    f"to {FORMAT}. Upgrade streamrec."
-                )
-            _use_write_ahead_log(connection)
+        return open_database(
+            self.path,
+            schema=_SCHEMA,
+            version=FORMAT,
+            newer_error=lambda found: LogRefused(
+                f"The event log {self.path} has format {found}, and this streamrec reads up "
+                f"to {FORMAT}. Upgrade streamrec."
+            ),
             # An acknowledged event has to outlast a power cut, as the checkpoint that holds it may.
-            connection.execute("PRAGMA synchronous = FULL")
-            # Or SQLite leaves copies of the rows that it moves, where no scrub would find them.
-            connection.execute("PRAGMA secure_delete = ON")
-            if not found:
-                connection.executescript(_SCHEMA)
-        except BaseException:
-            connection.close()
-            raise
-        return connection
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """This pragma ignores the busy timeout, and processes that start together collide on it."""
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+            synchronous="FULL",
+            busy_seconds=_BUSY_SECONDS,
+        )
 
 
 def describe(connection: sqlite3.Connection, topic: str) -> Topic:
