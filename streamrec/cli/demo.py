@@ -1,6 +1,5 @@
 """`streamrec demo`: ratings through the whole pipeline, in a place of their own."""
 
-import signal
 from contextlib import suppress
 
 import click
@@ -15,6 +14,7 @@ from streamrec.cli.options.store import store_options
 from streamrec.cli.options.worker import worker_options
 from streamrec.events.files.choices import FileChoices
 from streamrec.log.settings import LogSettings
+from streamrec.signals import interrupt_on_sigterm
 from streamrec.worker.settings import WorkerSettings
 
 
@@ -57,7 +57,7 @@ def command(
     if sources["port"] is ParameterSource.DEFAULT:
         worker = own_port(worker, then_exit)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
+    interrupt_on_sigterm()  # so that the folder is removed
     with suppress(*[] if then_exit else [KeyboardInterrupt]):
         material = load_material(file, items_file, file_choices, given_settings)
         with own_place(log, store, typed) as (log, store):

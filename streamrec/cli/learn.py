@@ -1,14 +1,12 @@
 """`streamrec learn`."""
 
-import signal
-import threading
-
 import click
 
 from streamrec.cli.options.learner import learner_options
 from streamrec.cli.options.logging import logging_options
 from streamrec.learner.settings import LearnerSettings
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
+from streamrec.signals import stop_on_signals
 
 
 @click.command("learn")
@@ -19,17 +17,9 @@ def command(learner: LearnerSettings, logging: LoggingSettings) -> None:
 
     One learner writes a model at a time; any others stand by. SIGTERM or Ctrl-C commits and exits.
     """
-    stop = threading.Event()
+    with stop_on_signals(second_kills=True) as stop:  # ending at once is safe too
+        configure_logging(logging)
 
-    def on_signal(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once, which is safe too
-        # From another thread, since this one may have been interrupted holding the event's lock.
-        threading.Thread(target=stop.set).start()
+        from streamrec.learner.learner import run
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
-    configure_logging(logging)
-
-    from streamrec.learner.learner import run
-
-    run(learner, stop)
+        run(learner, stop)

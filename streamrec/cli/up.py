@@ -1,6 +1,5 @@
 """A learner and a worker together, each in its own process so that learning delays no query."""
 
-import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from streamrec.cli.options.logging import logging_options
 from streamrec.cli.options.worker import worker_options
 from streamrec.learner.settings import LearnerSettings
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
+from streamrec.signals import interrupt_on_sigterm, stop_on_signals
 from streamrec.worker.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ class Pipeline:
 
     def wait(self) -> None:
         """Return on Ctrl-C or SIGTERM; raise if the learner or a worker ends first."""
-        from streamrec.worker.processes import stop_on_signals
-
         with stop_on_signals() as stop:
             self._children.watch(stop)
 
@@ -73,6 +71,6 @@ def command(worker: WorkerSettings, learner: LearnerSettings, logging: LoggingSe
     With no --kafka and --redis, the events and the model are kept in the --data folder.
     """
     configure_logging(logging)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # also while they are starting
+    interrupt_on_sigterm()  # also while they are starting
     with suppress(KeyboardInterrupt), running(learner, worker, logging) as pipeline:
         pipeline.wait()

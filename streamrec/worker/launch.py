@@ -10,8 +10,9 @@ from streamrec.checkpoint.settings import StoreSettings
 from streamrec.log.settings import LogSettings
 from streamrec.monitoring.logs import LoggingSettings
 from streamrec.monitoring.tally import Tally
+from streamrec.signals import stop_on_signals
 from streamrec.worker.port import claimed
-from streamrec.worker.processes import Children, stop_on_signals
+from streamrec.worker.processes import Children
 from streamrec.worker.settings import WorkerSettings
 
 

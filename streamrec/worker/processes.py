@@ -1,38 +1,20 @@
 """Child processes that live and die together, and with their parent."""
 
 import multiprocessing
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from streamrec.errors import StreamrecError
 from streamrec.monitoring.logs import LoggingSettings, configure_logging
+from streamrec.signals import ignoring_interrupts, stop_on_signals
 
 Job = Callable[[threading.Event], object]  # runs until the event is set; must pickle
 
 _GRACE = 20.0  # seconds between asking a child to stop and killing it
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-@contextmanager
-def stop_on_signals() -> Iterator[threading.Event]:
-    """An event that SIGINT and SIGTERM set. For the main thread."""
-    stop = threading.Event()
-
-    def handle(*_: object) -> None:
-        # Not here: the interrupted thread may be holding the event's own lock.
-        threading.Thread(target=stop.set).start()
-
-    before = {number: signal.signal(number, handle) for number in _SIGNALS}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class Children(AbstractContextManager["Children"]):
@@ -46,11 +28,8 @@ class Children(AbstractContextManager["Children"]):
         child = context.Process(target=_run, args=(job, self._logging, reporter), name=name)
         # The child inherits this. Ctrl-C goes to the whole process group, and is the parent's to
         # act on: a child that stopped by itself would look as if it had failed.
-        interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with ignoring_interrupts():
             child.start()
-        finally:
-            signal.signal(signal.SIGINT, interrupt)
         reporter.close()
         self._reports[child] = report
 
@@ -88,8 +67,7 @@ class Children(AbstractContextManager["Children"]):
 
 def _run(job: Job, logging: LoggingSettings, reporter: Connection) -> None:
     configure_logging(logging)
-    with stop_on_signals() as stop:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with stop_on_signals() as stop, ignoring_interrupts():
         threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
         try:
             job(stop)
