@@ -8,14 +8,9 @@ from typing import Any
 
 import click
 
-# Control characters, and those that reorder the text around them.
-_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from streamrec.escaping import escape_json, escape_text
+
 _NUMBER = re.compile(r"[-+±]?[\d,]*\.?\d+( ?(%|s|ms|×))?|-?")
-
-
-def as_text(value: object) -> str:
-    """Users' text, with whatever a terminal would obey spelled out as an escape."""
-    return _NOT_TEXT.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
 def print_json(result: Any) -> None:
@@ -23,16 +18,17 @@ def print_json(result: Any) -> None:
     import msgspec
 
     encoded = msgspec.json.encode(result).decode()
-    click.echo(_NOT_TEXT.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded).encode())
+    click.echo(escape_json(encoded).encode())
 
 
 def print_line(text: str = "") -> None:
-    click.echo(as_text(text))
+    click.echo(escape_text(text))
 
 
 def notice(text: str) -> None:
     """A remark beside the result."""
-    click.echo(as_text(text), file=sys.stderr)  # which a live progress bar redirects above itself
+    # `sys.stderr` is named because a live progress bar redirects it above itself.
+    click.echo(escape_text(text), file=sys.stderr)
 
 
 def print_table(
@@ -46,12 +42,12 @@ def print_table(
     for at, header in enumerate(headers):
         cells = [row[at] for row in body]
         numeric = all(_NUMBER.fullmatch(cell) for cell in cells)
-        cells.insert(0, as_text(header))
+        cells.insert(0, escape_text(header))
         width = max(map(cell_len, cells))
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
         columns.append([g + c if numeric else c + g for c, g in zip(cells, gaps, strict=True)])
     if title:
-        click.secho(as_text(title), bold=True)
+        click.secho(escape_text(title), bold=True)
     for number, line in enumerate(zip(*columns, strict=True)):
         if any(headers) or number:
             click.secho("  ".join(line).rstrip(), dim=number == 0)
@@ -64,7 +60,7 @@ def _cell(value: object) -> str:
         return f"{value:,}"
     if isinstance(value, float):
         return f"{value:,.3f}"
-    return "-" if value is None else as_text(value)
+    return "-" if value is None else escape_text(str(value))
 
 
 @contextmanager
@@ -90,5 +86,5 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
         columns += [counts, bars.TimeRemainingColumn()]
     console = Console(stderr=True)
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(as_text(label), total=total)
+        task = bar.add_task(escape_text(label), total=total)
         yield lambda amount: bar.advance(task, amount)

@@ -7,9 +7,10 @@ from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
+from streamrec.escaping import escape_text
+
 _SECRET_FIELD = re.compile(r"password|secret|authorization|(api|read)_key", re.IGNORECASE)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*(?=@)|(?<=password=)[^&\s]+")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 Fields = MutableMapping[str, Any]
 
@@ -88,11 +89,9 @@ def _hidden(name: object, value: object) -> object:
 
 
 def _escape_controls(_logger: object, _method: str, fields: Fields) -> Fields:
-    """Text from events must not forge a line or steer the terminal."""
+    """Fields may hold text from events. Only a traceback keeps its line breaks."""
     for name, value in fields.items():
         if isinstance(value, str):
             lines = value.split("\n") if name == "exception" else [value]
-            fields[name] = "\n".join(
-                _CONTROL.sub(lambda found: ascii(found[0])[1:-1], line) for line in lines
-            )
+            fields[name] = "\n".join(map(escape_text, lines))
     return fields
