@@ -1,20 +1,20 @@
 """`streamrec demo`: ratings through the whole pipeline, in a place of their own."""
 
-import signal
 from contextlib import suppress
 
 import click
 from click.core import ParameterSource
 
 from streamrec.checkpoint.settings import StoreSettings
-from streamrec.cli.file_options import file_options, input_file, items_option
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import json_option, option
-from streamrec.cli.store_options import store_options
-from streamrec.cli.worker_options import worker_options
+from streamrec.cli.options.declaring import json_option, option
+from streamrec.cli.options.file import file_options, input_file, items_option
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import GivenSettings, model_options
+from streamrec.cli.options.store import store_options
+from streamrec.cli.options.worker import worker_options
 from streamrec.events.files.choices import FileChoices
 from streamrec.log.settings import LogSettings
+from streamrec.signals import interrupt_on_sigterm
 from streamrec.worker.settings import WorkerSettings
 
 
@@ -57,7 +57,7 @@ def command(
     if sources["port"] is ParameterSource.DEFAULT:
         worker = own_port(worker, then_exit)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
+    interrupt_on_sigterm()  # so that the folder is removed
     with suppress(*[] if then_exit else [KeyboardInterrupt]):
         material = load_material(file, items_file, file_choices, given_settings)
         with own_place(log, store, typed) as (log, store):

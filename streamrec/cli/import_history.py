@@ -4,23 +4,25 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamrec.checkpoint.settings import StoreSettings, open_store
-from streamrec.cli.file_options import (
+from streamrec.checkpoint.opening import open_store
+from streamrec.checkpoint.settings import StoreSettings
+from streamrec.cli.options.declaring import json_option
+from streamrec.cli.options.file import (
     file_options,
     input_file,
     items_option,
     load_events,
     load_items,
 )
-from streamrec.cli.learner_options import start_from_option
-from streamrec.cli.log_options import log_options
-from streamrec.cli.model_options import GivenSettings, model_options
-from streamrec.cli.options import json_option
+from streamrec.cli.options.learner import start_from_option
+from streamrec.cli.options.log import log_options
+from streamrec.cli.options.model import GivenSettings, model_options
+from streamrec.cli.options.store import force_option, report_model, store_options
 from streamrec.cli.output import progress
-from streamrec.cli.store_options import force_option, report_model, store_options
 from streamrec.events.files.choices import FileChoices
 from streamrec.learner.settings import StartFrom
-from streamrec.log.settings import LogSettings, open_log
+from streamrec.log.opening import open_log
+from streamrec.log.settings import LogSettings
 
 if TYPE_CHECKING:
     from streamrec.checkpoint.header import Header
