@@ -5,7 +5,7 @@ The limits are part of the types, so the workers' checks and the OpenAPI schema 
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar, cast
 
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple
@@ -13,7 +13,9 @@ from msgspec.structs import astuple
 from streamrec.checkpoint.header import RecentRejection
 from streamrec.checkpoint.redis_url import key_prefix
 from streamrec.errors import InvalidInput
-from streamrec.events.limits import MAX_ID_LENGTH, MAX_RATING, MAX_TAG_LENGTH, MAX_TAGS
+from streamrec.events.json_types import Id, Tags, TextId, Timestamp
+from streamrec.events.limits import MAX_RATING
+from streamrec.model.filters import Filters
 from streamrec.model.results import (
     Concept,
     Drift,
@@ -33,13 +35,9 @@ MAX_EXPLAINED_PAIRS = 1_000
 MAX_FOLDED_RATINGS = 500_000  # they are folded in again for each user, or each explained pair
 
 T = TypeVar("T")
-TextId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
-Id = TextId | int
 Ids = Annotated[list[Id], Meta(max_length=MAX_FILTER_IDS)]
-Tags = Annotated[list[Annotated[str, Meta(max_length=MAX_TAG_LENGTH)]], Meta(max_length=MAX_TAGS)]
 RequestId = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._:-]{1,128}\Z")]
 Count = Annotated[int, Meta(ge=1, le=MAX_N)]
-Timestamp = Annotated[float | str, Meta(description="Epoch seconds or milliseconds, or ISO 8601.")]
 Ratings = Annotated[
     dict[TextId, Annotated[float, Meta(ge=-MAX_RATING, le=MAX_RATING)]],
     Meta(max_length=MAX_RATINGS, description="Ratings by item, for this request alone."),
@@ -77,28 +75,34 @@ class PredictManyQuery(Query):
                 raise InvalidInput(f"`ratings` times {counted} may be {MAX_FOLDED_RATINGS:,}")
 
 
-class RecommendQuery(Query):
+class ListQuery(Query, kw_only=True):
+    """The fields of `Filters`, with the limits that a request has."""
+
+    only: Ids | None = None
+    exclude: Ids | None = None
+    tags: Tags | None = None
+
+    def filters(self) -> Filters:
+        given = ((name, getattr(self, name)) for name in Filters.__annotations__)
+        return cast(Filters, {name: value for name, value in given if value is not None})
+
+
+class RecommendQuery(ListQuery):
     """The best items for a user, or for a visitor known only by the request's ratings."""
 
     user: Id | None = None
     n: Count = 10
     ratings: Ratings | None = None
-    only: Ids | None = None
-    exclude: Ids | None = None
-    tags: Tags | None = None
     include_seen: bool = False
     explain: bool = False
     timestamp: Timestamp | None = None
 
 
-class SimilarQuery(Query):
+class SimilarQuery(ListQuery):
     """The items most like one item."""
 
     item: Id
     n: Count = 10
-    only: Ids | None = None
-    exclude: Ids | None = None
-    tags: Tags | None = None
 
 
 class RatingsQuery(Query):

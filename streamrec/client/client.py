@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
 from streamrec import api
 from streamrec.checkpoint.redis_url import is_redis_url
@@ -12,12 +12,12 @@ from streamrec.client.http import HttpTransport
 from streamrec.errors import InvalidInput
 from streamrec.events.fields import check_id, check_rating, check_timestamp
 from streamrec.events.schema import Event
+from streamrec.model.filters import Filters, Id, checked
 
 if TYPE_CHECKING:
     from streamrec.client.queue import QueueTransport
 
 A = TypeVar("A")
-Id = str | int
 Time = float | str | datetime
 Ratings = Mapping[str, float] | Mapping[int, float]
 
@@ -87,11 +87,9 @@ class Client(AbstractContextManager["Client"]):
         *,
         timestamp: Time | None = None,
         ratings: Ratings | None = None,
-        only: Iterable[Id] | None = None,
-        exclude: Iterable[Id] | None = None,
-        tags: Iterable[str] | None = None,
         include_seen: bool = False,
         explain: bool = False,
+        **filters: Unpack[Filters],
     ) -> api.RecommendAnswer:
         """The answer can be iterated over, and has `items`, `source` and `version`."""
         return self._ask(
@@ -103,20 +101,18 @@ class Client(AbstractContextManager["Client"]):
             ratings=_ratings(ratings),
             include_seen=include_seen,
             explain=explain,
-            **_filters(only, exclude, tags),
+            **_sent(filters),
         )
 
     def similar(
         self,
         item: Id,
         n: int = 10,
-        *,
-        only: Iterable[Id] | None = None,
-        exclude: Iterable[Id] | None = None,
-        tags: Iterable[str] | None = None,
+        **filters: Unpack[Filters],
     ) -> api.ItemsAnswer:
-        filters = _filters(only, exclude, tags)
-        return self._ask("similar", api.ItemsAnswer, item=check_id(item, "item"), n=n, **filters)
+        return self._ask(
+            "similar", api.ItemsAnswer, item=check_id(item, "item"), n=n, **_sent(filters)
+        )
 
     def ratings(self, user: Id, n: int | None = None) -> api.RatingsAnswer:
         return self._ask("ratings", api.RatingsAnswer, user=check_id(user, "user"), n=n)
@@ -193,11 +189,9 @@ def _ratings(ratings: Ratings | None) -> dict[str, float] | None:
     return {check_id(item, "item"): check_rating(rating) for item, rating in ratings.items()}
 
 
-def _filters(
-    only: Iterable[Id] | None, exclude: Iterable[Id] | None, tags: Iterable[str] | None
-) -> dict[str, list[str]]:
+def _sent(filters: Filters) -> dict[str, list[str]]:
     """A lone string is one id or tag, not a list of its letters."""
-    given = {"only": only, "exclude": exclude, "tags": tags}
+    given: Mapping[str, Any] = checked(filters)
     return {
         name: [check_id(one, name) for one in ([values] if isinstance(values, str) else values)]
         for name, values in given.items()

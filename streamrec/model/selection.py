@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.events.columns import id_column
-from streamrec.model.filters import Filters
+from streamrec.model.filters import Filters, checked
 from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.storage.ids import Ids
 
@@ -17,8 +17,7 @@ class Selection(NamedTuple):
 
 
 def select(filters: Filters, items: Ids, catalogue: Catalogue) -> Selection:
-    if unknown := filters.keys() - Filters.__annotations__:
-        raise TypeError(f"there is no argument {min(unknown)!r}")
+    checked(filters)
     candidates = excluded = None
     if (exclude := filters.get("exclude")) is not None:
         excluded = items.look_up(id_column("exclude", exclude))

@@ -55,19 +55,15 @@ class Queries:
                 query.n,
                 timestamp=when,
                 ratings=query.ratings,
-                only=query.only,
-                exclude=query.exclude,
-                tags=query.tags,
                 include_seen=query.include_seen,
                 explain=query.explain,
+                **query.filters(),
             )
             return api.RecommendAnswer(ranked, ranked.source, replica.version)
 
     def similar(self, query: api.SimilarQuery) -> api.ItemsAnswer:
         with self._replica.lock:
-            items = self._replica.loaded().similar(
-                query.item, query.n, only=query.only, exclude=query.exclude, tags=query.tags
-            )
+            items = self._replica.loaded().similar(query.item, query.n, **query.filters())
             return api.ItemsAnswer(items, self._replica.version)
 
     def ratings(self, query: api.RatingsQuery) -> api.RatingsAnswer:
