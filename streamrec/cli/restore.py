@@ -21,6 +21,7 @@ def command(file: Path, force: bool, store: StoreSettings, as_json: bool) -> Non
     from msgspec.structs import replace
 
     from streamrec.checkpoint.backup import read_backup
+    from streamrec.learner.kept_erasures import kept_in
     from streamrec.learner.takeover import install, refuse_to_overwrite
     from streamrec.model.recommender import Recommender
 
@@ -29,5 +30,6 @@ def command(file: Path, force: bool, store: StoreSettings, as_json: bool) -> Non
         model = Recommender.restore(snapshot)
         if not force:
             refuse_to_overwrite(opened, store)
+        model.adopt(kept_in(store.data, header))
         header = install(opened, replace(header, fresh_start=None), model)
     report_model("Restored", header, model.counts(), as_json)

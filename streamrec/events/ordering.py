@@ -39,11 +39,11 @@ def as_history(batch: EventBatch) -> EventBatch:
 
 
 def for_the_log(batch: EventBatch) -> EventBatch:
-    """Date what has no time now. It returns once the log's clock, which caps them, is past them."""
+    """Date now what has no time, or a later one. Returns once the log's clock is past them."""
     if not (involved := _involved(batch)):
         return batch
     times, now = batch.timestamps.copy(), time.time()
-    times[[at for at in involved if math.isnan(times[at])]] = now
+    times[[*involved]] = np.fmin(times[[*involved]], now)
     batch = _untied(replace(batch, timestamps=times), involved)
     time.sleep(max(now + len(involved) * math.ulp(now) + _LOG_TICK - time.time(), 0))
     return batch

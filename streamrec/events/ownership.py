@@ -14,16 +14,15 @@ from streamrec.events.reasons import InvalidEvent
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"?'  # an open quote matches too, or it would be tried again and again
 _WORD = r"""[^\s"',;:=&|/\\(){}\[\]<>\x00-\x1f]++"""
-# As in `"userId": 7`, `user_id=7` and `"user": {"id": 7}`. The second is tried only if the first
-# finds nothing.
-_NAMED_AS_USER = [
-    re.compile(
-        rf"""(?<![a-z])(?:{names})(?:[_.-]?(?:id|name))?["']?\s*+[:=]\s*+(?:\{{\s*+"id"\s*+:\s*+)?"""
-        rf"""'?({_QUOTED}|{_WORD})""",
-        re.IGNORECASE,
-    )
+_VALUE = rf"""\s*+(?:\{{\s*+"id"\s*+:\s*+)?(?!null\b)'?({_QUOTED}|{_WORD})"""
+# The second names are tried only if the first find nothing. `new_user` is none, `app_user_id` is.
+_KEYS = [
+    rf"(?:(?:{names})(?:[_.-]?(?:id|name))?|[a-z]{{1,20}}[_.](?:{names})_?id)"
     for names in ("user|uid", "customer|visitor|member|shopper|buyer|reviewer")
 ]
+# As in `"userId": 7` and `"user": {"id": 7}`; and in what is not JSON, `user_id=7` too.
+_IN_JSON = [re.compile(rf'"{key}"\s*+:{_VALUE}', re.IGNORECASE) for key in _KEYS]
+_IN_TEXT = [re.compile(rf"""\b{key}["']?\s*+[:=]{_VALUE}""", re.IGNORECASE) for key in _KEYS]
 _ANY_TEXT = re.compile(f"{_QUOTED}|{_WORD}")
 _DISTINCTIVE = 8  # characters. A shorter id may well be another's rating, item or quantity.
 
@@ -44,9 +43,9 @@ def claim_of(message: bytes, mapping: EventMapping) -> Claim:
         return Claim([check_id(fields.get("user"))], time)
 
     text = message.decode(errors="replace")
-    for pattern in _NAMED_AS_USER:
-        if found := pattern.findall(text):
-            return Claim(list(map(_unquoted, found)), time)
+    for pattern in _IN_JSON if fields else _IN_TEXT:
+        if found := pattern.search(text):
+            return Claim([_unquoted(found[1])], time)
     texts = list(map(_unquoted, _ANY_TEXT.findall(text)))
     words = {*texts, *re.findall(_WORD, " ".join(texts))}
     return Claim([word for word in words if len(word) >= _DISTINCTIVE], time)

@@ -96,12 +96,14 @@ class EmbeddedErasure:
         """Take the model's erased users out of the log, and out of the stopped models on it."""
         settings = self._settings
         with self._intake.model() as model:
-            erasures = model.erasures()
+            erasures, is_back = model.erasures(), model.holds_id
         if not erasures.times:
             return
         self._kept.keep(erasures)
         learned = {topic: learned[topic] for topic in settings.log.read_topics}
-        Scrub(self._log, self._intake.decoder, erasures).run(learned, settings.log.rejected_topic)
+        Scrub(self._log, self._intake.decoder, erasures, is_back).run(
+            learned, settings.log.rejected_topic
+        )
         for group in self._log.groups(learned) - {settings.group}:
             if group.startswith(GROUP_PREFIX):
                 other = replace(settings.store, model=group.removeprefix(GROUP_PREFIX))

@@ -4,9 +4,15 @@ An `erase_user` event names its user, so it is scrubbed with the user's events. 
 its place, for a replay and for the other models that read the log.
 """
 
+from contextlib import suppress
+from pathlib import Path
+
 import msgspec
 
+from streamrec.checkpoint.header import Header
+from streamrec.log.errors import TopicMissing
 from streamrec.log.interface import EventLog
+from streamrec.log.opening import open_log
 from streamrec.log.settings import LogSettings
 from streamrec.model.storage.ids import NO_ERASURES, Erasures
 
@@ -49,3 +55,16 @@ class KeptErasures:
             ]
             if records:
                 self._log.append(name, [None] * len(records), records)
+
+
+def kept_in(folder: Path, header: Header) -> Erasures:
+    """What the folder's log has kept of the topics that a model has read, if they are there."""
+    if not header.offsets or not (folder / "log.sqlite").exists():
+        return NO_ERASURES
+    settings = LogSettings(data=folder, topics=tuple(header.offsets))
+    with open_log(settings) as log, suppress(TopicMissing):
+        if all(
+            header.reads(name, topic.id) for name, topic in log.describe(settings.topics).items()
+        ):
+            return KeptErasures(log, settings).read()
+    return NO_ERASURES

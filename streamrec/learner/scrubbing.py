@@ -1,7 +1,7 @@
 """Removing erased users from the embedded log. Kafka keeps its records until retention ends."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -18,7 +18,10 @@ from streamrec.model.storage.ids import Erasures
 class Scrub:
     """What goes follows from the model's erasures, so one that was killed can be run again."""
 
-    def __init__(self, log: EventLog, decoder: Decoder, erasures: Erasures) -> None:
+    def __init__(
+        self, log: EventLog, decoder: Decoder, erasures: Erasures, is_back: Callable[[str], bool]
+    ) -> None:
+        self._is_back = is_back
         self._log = log
         self._decoder = decoder
         self._erased_at = cache(erasures.time_of)
@@ -50,7 +53,7 @@ class Scrub:
             if batch.kinds[at] == Kind.ERASE_USER:
                 self._asked_at[user] = max(records.times[position], self._asked_at.get(user, 0))
                 self._erasures[topic].add(int(records.offsets[position]))
-            elif batch.timestamps[at] <= erased_at:
+            elif batch.timestamps[at] <= erased_at or not self._is_back(user):
                 yield position
         for at in np.setdiff1d(np.arange(len(records)), positions).tolist():
             users, time = self._claim(records.values[at] or b"", records.times[at])

@@ -38,8 +38,20 @@ def present(clock: Clock) -> float:
 
 
 @step
+def trusted_present(clock: Clock) -> float:
+    """For dating an event, which lasts: it does not follow a leap until that is confirmed."""
+    is_in_doubt = clock.leapt_from > 0 and clock.support < _CONFIRMING and not _is_outvoted(clock)
+    return clock.leapt_from if is_in_doubt else present(clock)
+
+
+@step
+def is_trusted(clock: Clock, time: float) -> bool:
+    return time <= trusted_present(clock) + _LEAP
+
+
+@step
 def present_for(clock: Clock, user: User) -> float:
-    """The time of a query or an event that has none. It is never before the user's last event."""
+    """The time of a query that has none. It is never before the user's last event."""
     time = present(clock)
     return time if is_far_ahead(clock, user.time) else max(time, user.time)
 

@@ -255,6 +255,10 @@ class Predictor:
             rows = np.flatnonzero(self._model.users.column(User.follows_erasure))
             return self._users.erasures(rows.tolist())
 
+    def holds_id(self, user: str) -> bool:
+        """Whether the user's id stands in the model as it is, and not just as a hash."""
+        return user in self._users.rows
+
     def _checked_user_row(self, user: Id | None) -> int:
         return 0 if user is None else self._user_row(check_id(user, "user"), 0)
 

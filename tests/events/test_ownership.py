@@ -21,6 +21,10 @@ from streamrec.events.ownership import claim_of
         (b"{'user': 'ann', 'item': '1'}", ["ann"]),
         (b'{"who": "ann@example.org", "n": 1}', ["ann@example.org"]),
         (b"\xff1,ann@example.org,5", ["ann@example.org"]),
+        (b'{"new_user": 1, "url": "/p?uid=1", "userId": "77"}', ["77"]),
+        (b'{"is_user": 1, "customer_id": "77"}', ["77"]),
+        (b'{"app_user_id": 77, "item": 1}', ["77"]),
+        (b'{"user": null, "email": "ann@example.org"}', ["ann@example.org"]),
         (b'{"browser": 1, "abuser": 1}', []),
     ],
 )

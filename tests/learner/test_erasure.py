@@ -205,3 +205,20 @@ def test_an_erasure_reaches_every_model_of_the_folder(embedded, trial_runs):
         if not trial_runs:
             trial.learner()
         assert trial.drained().counts().ratings == embedded.drained().counts().ratings
+
+
+def test_a_backup_restored_under_another_name_leaves_the_user_out(embedded, tmp_path):
+    with_the_user(embedded, erase_within=1)
+    command("backup", tmp_path / "backup", *embedded.store_options)
+    embedded.publish([ERASE])
+    purged(embedded)
+    command("restore", tmp_path / "backup", *embedded.store_options, "--model", "other")
+    embedded.wait_until(lambda: not traces(in_files(embedded.settings.log.data)))
+
+
+def test_a_backdated_erasure_scrubs_events_that_the_model_dropped(embedded):
+    removal = {"type": "remove_item", "item": "i0", "timestamp": START + 9000}
+    embedded.publish([removal, OWN[0], ERASE | {"timestamp": START}])
+    embedded.learner(erase_within=1)
+    embedded.drained()
+    embedded.wait_until(lambda: not traces(in_files(embedded.settings.log.data)))

@@ -35,11 +35,14 @@ def test_a_request_is_learned_in_its_order(pipeline, streamrec):
     pipeline.learner()
     client = Site.start(streamrec, "serve", *pipeline.options).client
     for n in range(30):
+        clock = {"timestamp": time.time() + 2} if n % 2 else {}  # a caller's that is ahead
         client.send([rate(f"u{n}", f"gone{n}"), remove(f"gone{n}")])
         client.send([rate(f"u{n}", f"apart{n}")])
         client.send([remove(f"apart{n}")])
         client.send([rate(f"v{n}", f"back{n}"), remove(f"back{n}"), rate(f"u{n}", f"back{n}")])
-        client.send([rate(f"w{n}", "before"), erase(f"w{n}"), rate(f"w{n}", f"back{n}")])
+        client.send(
+            [rate(f"w{n}", "before"), erase(f"w{n}", **clock), rate(f"w{n}", f"back{n}", **clock)]
+        )
     pipeline.learned(300)
     model = pipeline.model()
     assert sorted(ids(model.recommend(n=200))) == sorted(f"back{n}" for n in range(30))

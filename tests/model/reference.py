@@ -14,7 +14,8 @@ class Reference:
     def __init__(self):
         self.by_user = defaultdict(dict)  # (item, is an interaction) -> (time, value or None)
         self.by_item = defaultdict(set)
-        self.described, self.hidden = set(), set()
+        self.described, self.hidden = {}, set()
+        self.latest = {}  # each user's time, which outlasts a removed item
         self.erased, self.removed = {}, {}
         self.events, self.now = 0, 0.0
 
@@ -46,10 +47,11 @@ class Reference:
             return
         self.by_item[item].add((user, key))
         self.now = max(self.now, time)
+        self.latest[user] = max(time, self.latest.get(user, NEVER))
 
     def _describe(self, item, hidden, time):
         if not time < self.removed.get(item, NEVER):
-            self.described.add(item)
+            self.described[item] = self.now if math.isnan(time) else time
             (self.hidden.add if hidden else self.hidden.discard)(item)
 
     def _erase(self, user, time):
@@ -59,10 +61,10 @@ class Reference:
         for key in history:
             self.by_item[key[0]].remove((user, key))
         times = [self.now if math.isnan(time) else time, self.erased.get(user, NEVER)]
-        self.erased[user] = max(times + [then for then, _ in history.values()])
+        self.erased[user] = max(*times, self.latest.pop(user, NEVER))
 
     def _remove(self, item, time):
-        if time < self.removed.get(item, NEVER):
+        if time <= self.removed.get(item, NEVER):
             return
         times = [self.now if math.isnan(time) else time, self.removed.get(item, NEVER)]
         for user, key in list(self.by_item[item]):
@@ -70,8 +72,8 @@ class Reference:
                 times.append(self.by_user[user].pop(key)[0])
                 self.by_item[item].remove((user, key))
         self.removed[item] = max(times)
-        if not self.by_item[item]:
-            self.described.discard(item)
+        if not (self.by_item[item] and self.described.get(item, NEVER) > time):
+            self.described.pop(item, None)
             self.hidden.discard(item)
 
     def held(self):

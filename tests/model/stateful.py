@@ -103,6 +103,8 @@ class Life:
     def learn_singly(self, events):
         model = self.model
         for kind, user, item, value, time in events:
+            if kind == Kind.ITEM and self.has_wrong_clocks:
+                continue
             time = math.nan if kind == Kind.ITEM else time
             self.reference.learn(kind, user, item, value, time)
             time = None if math.isnan(time) else time
@@ -155,7 +157,7 @@ class Life:
         self.commit()  # which refuses a value that is not finite
         model, reference, held = self.model, self.reference, self.reference.held()
         counts, rated = model.counts(), [row for row in held if not row[3]]
-        listed = {row[2] for row in held} | reference.described
+        listed = {row[2] for row in held} | reference.described.keys()
         assert (counts.events, counts.ratings, counts.interactions) == (
             reference.events,
             len(rated),

@@ -88,3 +88,23 @@ def test_a_history_sorted_by_user_ends_near_its_latest_time(shared_data):
     events, model = data.by_user(data.public(data.MOVIELENS)), Recommender()
     model.learn_batch(events)
     assert model.counts().stream_time > events.timestamps.max() - 30 * DAY
+
+
+def test_one_date_in_the_future_misdates_no_event_that_has_no_time():
+    model = Recommender()
+    now = traffic(model, START, 2000, 1)
+    model.learn("ahead", "i1", 4, now + YEAR)
+    model.learn("ann", "i2", 1)
+    model.erase_user("ahead")
+    model.remove_item("i1")
+    model.learn_many(["ann", "ahead", "bob"], ["i2", "i3", "i1"], [5] * 3, [now + 10] * 3)
+    assert [r.rating for user in ("ann", "ahead", "bob") for r in model.ratings(user)] == [5] * 3
+
+
+def test_an_erasure_today_covers_todays_ratings_after_a_history_of_long_ago():
+    model = Recommender()
+    today = traffic(model, START, 100, 1) + 14 * YEAR
+    for _ in range(2):
+        model.learn("ann", "i1", 5, today)
+        model.erase_user("ann", today + 1)
+    assert model.ratings("ann") == [] and model.counts().erased_events == 1

@@ -158,13 +158,16 @@ def test_views_change_neither_a_users_predictions_nor_their_mood(shared_data):
 
 def test_a_removal_spares_the_ratings_that_are_dated_after_it():
     model = two_genres()
-    model.describe("space-1", title="Back again")
+    model.describe("space-1", title="Old", hidden=True)
     model.learn("ann", "space-1", 5, START + 6000)
     model.remove_item("space-1", START + 5000)
+    assert [entry.title for entry in model.search("space-1")] == [None]
+    model.describe("space-1", title="Back again")
+    model.remove_item("space-1", START + 5500)
     assert held(model, "ann") == {"space-1": 5}
     assert not any("space-1" in held(model, f"u{n}") for n in range(120))
     assert [entry.title for entry in model.search("space-1")] == ["Back again"]
-    assert model.counts().events == 1320 + 3
+    assert model.counts().events == 1320 + 5
 
 
 @pytest.mark.parametrize("kind", [Kind.ERASE_USER, Kind.REMOVE_ITEM])
@@ -188,13 +191,44 @@ def test_an_erasure_takes_all_that_is_held_even_if_it_is_dated_earlier():
     assert model.counts().erased_events == 1
 
 
-def test_a_removal_relisting_and_removal_at_one_time_end_removed():
+def test_a_removal_that_is_sent_again_spares_what_came_in_its_own_second():
     model = two_genres()
     model.remove_item("space-1", START + 5000)
     model.learn("ann", "space-1", 5, START + 5000)
-    assert held(model, "ann") == {"space-1": 5}
     model.remove_item("space-1", START + 5000)
-    assert held(model, "ann") == {}
+    assert held(model, "ann") == {"space-1": 5}
+
+
+@pytest.mark.parametrize("rating", [80, 1.7e9, -1e15, "creeping"])
+def test_one_users_outliers_cannot_move_the_scale(rating):
+    model, untouched = two_genres(), two_genres()
+    for n in range(1000):
+        site = model._model.scale
+        model.learn(
+            "ann", f"x{n}", site.centre + 5 * site.spread if rating == "creeping" else rating
+        )
+    assert model._model.scale.spread < 1.1 * untouched._model.scale.spread
+    assert np.abs(said(model) - said(untouched))[:, 0].mean() < 0.25
+
+
+def test_being_erased_again_and_again_renews_no_influence():
+    model, untouched = two_genres(), two_genres()
+    for _ in range(1000):
+        model.learn("ann", "space-1", 1)
+        model.erase_user("ann")
+    for one in (model, untouched):
+        one.purge()
+    assert np.abs(said(model) - said(untouched)).mean() < 0.05
+
+
+def test_erased_users_take_their_trend_along():
+    model, fans = two_genres(), [f"fan{n}" for n in range(30)]
+    last = model.recommend(n=40)[-1].item
+    model.learn_many(fans, [last] * 30, [4] * 30)
+    assert model.recommend(n=1)[0].item == last
+    for fan in fans:
+        model.erase_user(fan)
+    assert last not in [entry.item for entry in model.recommend(n=20)]
 
 
 def test_adopted_erasures_apply_under_any_key_and_spare_later_events():

@@ -55,7 +55,12 @@ class Trends(Tables):
 
 @step
 def clocks(model: Model) -> Clocks:
-    age, origin = model.totals.age, _ORIGIN + model.clock.silence
+    return _clocks_at(model, model.totals.age)
+
+
+@step
+def _clocks_at(model: Model, age: float) -> Clocks:
+    origin = _ORIGIN + model.clock.silence
     return Clocks(
         origin + age * _FAST_RATE,
         origin + math.sqrt(age + _HEAD_START) * _MEDIUM_RATE,
@@ -109,8 +114,24 @@ def _add(model: Model, item: Item, amount: float) -> None:
 
 
 @step
-def limit(model: Model, item: Item) -> None:
-    """After an event is taken back: its share is not known, but no trend exceeds what is left."""
+def take_back(model: Model, item: Item, amount: float, age: float) -> None:
+    """What was added at this age of the model."""
+    if amount:
+        then, held = _clocks_at(model, age), item.features
+        held.fast_trend = _less(held.fast_trend, then.fast + math.log(amount))
+        held.medium_trend = _less(held.medium_trend, then.medium + math.log(amount))
+        held.slow_trend = _less(held.slow_trend, then.slow + math.log(amount))
+    _limit(model, item)
+
+
+@step
+def _less(trend: float, part: float) -> float:
+    return trend + math.log(max(1 - math.exp(min(part - trend, 0.0)), math.exp(_FAINTEST)))
+
+
+@step
+def _limit(model: Model, item: Item) -> None:
+    """Not every share is known, but no trend exceeds the events that are left."""
     now, held = clocks(model), item.features
     if item.weighted_events == 0:
         held.fast_trend = held.medium_trend = held.slow_trend = 0.0
@@ -132,7 +153,7 @@ def _undo_silence(trends: Trends) -> float:
         held.fast_trend, held.medium_trend, held.slow_trend = noted.fast, noted.medium, noted.slow
     for noted in trends.bumps[: pause.bumps]:
         _add(model, model.items[noted.item], noted.amount)
-        limit(model, model.items[noted.item])
+        _limit(model, model.items[noted.item])
         mark_item(model, noted.item)
     pause.silence, pause.bumps = 0.0, 0
     return silence

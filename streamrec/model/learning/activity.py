@@ -36,15 +36,13 @@ def add_popularity(learner: Learner, event: Event, slot: int, weights: Weights) 
     model, totals = learner.model, learner.model.totals
     user, item, held = model.users[event.user], model.items[event.item], model.slots[slot]
     if held.influence:
-        is_first = item.weighted_events == 0
-        if is_first:
+        if item.weighted_events == 0:
             item.features.first_seen = totals.age
         item.weighted_events += influence_of(held)
         totals.age += weights.teaching
-        if is_first or not weights.is_repeated:
-            add_trend(
-                learner, event, influence_of(held) * strength(held) / math.sqrt(weights.burst)
-            )
+        whole, share = influence_of(held) * strength(held), learner.shares[slot]
+        added = add_trend(learner, event, whole / math.sqrt(weights.burst), weights.is_repeated)
+        share.trend, share.age = round(added / whole * FULL_WEIGHT), totals.age
         if event.kind == INTERACTED or event.value > scale.disliked(model.scale):
             item.recent_slots[item.next_recent] = slot
             item.next_recent = (item.next_recent + 1) % RECENT_SLOTS
@@ -52,7 +50,10 @@ def add_popularity(learner: Learner, event: Event, slot: int, weights: Weights) 
 
 
 @step
-def add_trend(learner: Learner, event: Event, amount: float) -> None:
+def add_trend(learner: Learner, event: Event, amount: float, is_repeated: bool) -> float:
+    """Returns how much of the amount was timely."""
     amount *= clock.timeliness(learner.model.clock, event.time)
     trends.bump(learner.trends, event.item, amount)
-    note_trend(learner.ranking, event.item, amount)
+    if not is_repeated:
+        note_trend(learner.ranking, event.item, amount)
+    return amount

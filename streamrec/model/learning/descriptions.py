@@ -1,14 +1,16 @@
 """Learning an item's title, its tags, or that it is hidden."""
 
+import math
+
 from streamrec.events.batch import Description
+from streamrec.model import clock
 from streamrec.model.factors.item_vectors import write_items
 from streamrec.model.learning.upkeep import Upkeep
 
 
 def describe(upkeep: Upkeep, name: str, description: Description, time: float) -> None:
     store, model, catalogue = upkeep.store, upkeep.store.model, upkeep.content.catalogue
-    removed_at = model.items[store.item_ids.find(name)].erased_at
-    if time < removed_at:
+    if time < model.items[store.item_ids.find(name)].erased_at:
         model.totals.outdated_events += 1
         return
     row = store.item_ids.rows.get(name) or store.item_ids.admit(name)
@@ -17,8 +19,7 @@ def describe(upkeep: Upkeep, name: str, description: Description, time: float) -
         store.add_rows()
     item = model.items[row]
     item.described = True
-    if time == removed_at:
-        item.ties_with_removal = True
+    item.described_at = clock.trusted_present(model.clock) if math.isnan(time) else time
     if description.hidden is not None:
         item.hidden = description.hidden
     held = catalogue.titles.get(row), catalogue.tags.get(row, ())

@@ -43,13 +43,17 @@ def slots_of_item(learner: Learner, item_row: int) -> Slots:
 
 
 @kernel
-def covering_time(model: Model, slots: Slots, time: float) -> float:
-    """`time`, or else the present, raised so that these slots' events stay out if sent again."""
-    if math.isnan(time) or clock.is_far_ahead(model.clock, time):
-        time = clock.present(model.clock)
-    for slot in slots:
-        if not clock.is_far_ahead(model.clock, model.slots[slot].time):
-            time = max(time, model.slots[slot].time)
+def covering_time(model: Model, slots: Slots, latest: float, time: float) -> float:
+    """`time`, raised so that the events of these slots and one at `latest` stay out if sent again.
+
+    With no time it is the present, and is not raised to a date that may be a wrong clock's.
+    """
+    is_timed = not math.isnan(time)
+    time = time if is_timed else clock.trusted_present(model.clock)
+    for at in range(-1, len(slots)):
+        held = latest if at < 0 else model.slots[slots[at]].time
+        if is_timed or clock.is_trusted(model.clock, held):
+            time = max(time, held)
     return time
 
 

@@ -1,6 +1,5 @@
 """Learning that a user is erased or an item removed: which events go, and which stay out."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -23,8 +22,10 @@ def erase_user(upkeep: Upkeep, name: str, time: float) -> None:
     """All that is held goes, whatever its time, unless the erasure is one that was applied."""
     store, model = upkeep.store, upkeep.store.model
     if not _is_applied(model.users[store.user_ids.find(name)], time):
-        slots = erasure.slots_of_user(model, store.user_ids.rows.get(name, 0))
-        _erase_user(upkeep, name, erasure.covering_time(model, slots, time), slots)
+        row = store.user_ids.rows.get(name, 0)
+        slots = erasure.slots_of_user(model, row)
+        time = erasure.covering_time(model, slots, model.users[row].time, time)
+        _erase_user(upkeep, name, time, slots)
 
 
 def adopt(upkeep: Upkeep, erasures: Erasures) -> None:
@@ -47,13 +48,13 @@ def remove_item(upkeep: Upkeep, name: str, time: float) -> None:
     """The item's events from after the removal stay: on another partition they can overtake it."""
     store, model, ids = upkeep.store, upkeep.store.model, upkeep.store.item_ids
     held = Item.over(model.items[ids.find(name)].array.copy())
-    if _is_applied(held, time) and not (held.ties_with_removal and time == held.erased_at):
+    if _is_applied(held, time):
         return
     row = ids.rows.get(name, 0)
     slots = np.sort(erasure.slots_of_item(upkeep.learner, row))  # a restart reorders the chain
     later = _events_after(model, slots, time)
     if not len(later):
-        time = erasure.covering_time(model, slots, time)
+        time = erasure.covering_time(model, slots, 0.0, time)
     if row:
         erasure.remove_item(upkeep.learner, row, slots)
     _note_removed_item(store, ids.erase(name), max(time, held.erased_at))
@@ -65,8 +66,8 @@ def remove_item(upkeep: Upkeep, name: str, time: float) -> None:
         upkeep.content.forget(row)
     if len(later):
         later["item"] = ids.admit(name)
-        if held.described:
-            describe(upkeep, name, Description(title, tags, held.hidden), math.nan)
+        if held.described_at > time:
+            describe(upkeep, name, Description(title, tags, held.hidden), held.described_at)
         _learn_again(upkeep, later)
 
 
@@ -100,10 +101,17 @@ def _is_applied(row: User | Item, time: float) -> bool:
 
 def _erase_user(upkeep: Upkeep, name: str, time: float, slots: Slots) -> None:
     store = upkeep.store
-    if row := store.user_ids.rows.get(name):
-        time = max(time, store.model.users[row].erased_at)
+    row = store.user_ids.rows.get(name, 0)
+    old = User.over(store.model.users[row].array.copy())
+    if row:
         erasure.erase_user(upkeep.learner, row, slots)
-    _note_erased_user(store, store.user_ids.erase(name), time)
+    row = store.user_ids.erase(name)
+    _note_erased_user(store, row, max(time, old.erased_at))
+    if old.follows_erasure:  # or being erased again and again would renew the id's influence
+        new = store.model.users[row]
+        new.burst, new.age_at_last_event = old.burst, old.age_at_last_event
+        new.events += old.events
+        store.model.totals.activity += old.events
 
 
 def _note_erased_user(store: Store, row: int, time: float) -> None:

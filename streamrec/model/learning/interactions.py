@@ -34,4 +34,4 @@ def _interact_again(learner: Learner, event: Event, held: Slot) -> None:
     if event.time // DAY > held.time // DAY:
         amount += min(before, 1.0)
     if amount > 0 and held.influence:
-        activity.add_trend(learner, event, amount * influence_of(held))
+        activity.add_trend(learner, event, amount * influence_of(held), False)

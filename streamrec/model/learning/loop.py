@@ -57,7 +57,7 @@ def _learn(learner: Learner, event: Event) -> None:
     slot = pairs.find(learner.pairs, event.user, event.item, event.kind == INTERACTED)
     held = model.slots[slot]
     is_news = timing.is_news(model, event, held)
-    weights = influence.weigh(model, model.users[event.user], held)
+    weights = influence.weigh(model, event, held)
 
     # 2. Predict a sample of the events first, and learn the weights from how that went.
     if event.kind != UNRATED:

@@ -63,7 +63,7 @@ def _rate_again(learner: Learner, slots: NDArray[np.intp]) -> None:
         summarise(model, item_row)
     for slot in slots:
         held, influence = model.slots[slot], influence_of(model.slots[slot])
-        weights = Weights(influence, influence, 0.0, influence, 1.0, False)
+        weights = Weights(influence, influence, 0.0, 0.0, influence, 1.0, False)
         ratings.add_to_baseline(learner, owner(model, slot), slot, held.time, weights)
         summarise(model, held.item)
 

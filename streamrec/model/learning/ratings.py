@@ -1,7 +1,5 @@
 """Learning a rating, a re-rating or an unrating."""
 
-import math
-
 from streamrec.compiled.decorators import step
 from streamrec.model.chance import CONTEXT_DRAW, chance
 from streamrec.model.learning import activity, drift, taking_back
@@ -24,13 +22,13 @@ def rate(learner: Learner, event: Event, slot: int, weights: Weights) -> None:
     if held.kind == RATED and held.influence and not weights.influence:
         taking_back.take_rating(learner, event.user, slot)
     if held.kind == RATED:
-        _rate_again(learner, event, slot)
+        _rate_again(learner, event, slot, weights)
     else:
         activity.fill_slot(model, event, slot, weights)
         add_to_baseline(learner, event.user, slot, event.time, weights)
         if weights.teaching:
             units = scale.standard(model.scale, event.value)
-            drift.observe_rating(model.drift, model.totals.ratings, units, weights.in_drift)
+            drift.observe_rating(model.drift, model.totals.ratings, units, weights.in_rating_alarms)
         model.totals.ratings += 1
         activity.add_popularity(learner, event, slot, weights)
     count_event(model.totals, model.users[event.user])
@@ -82,15 +80,14 @@ def add_to_baseline(
 
 
 @step
-def _rate_again(learner: Learner, event: Event, slot: int) -> None:
+def _rate_again(learner: Learner, event: Event, slot: int, weights: Weights) -> None:
     model, share, held = learner.model, learner.shares[slot], learner.model.slots[slot]
     user, item = model.users[event.user], model.items[event.item]
-    weight = share.scale_weight / STEPS_PER_UNIT
     taking_back.take_from_scale(learner, slot)
     # Measured on the scale without either, a change and its reverse cancel exactly.
     change = scale.difference(model.scale, event.value, held.value)
     if held.influence:
-        _add_to_scale(model.scale, share, event.value, weight)
+        _add_to_scale(model.scale, share, event.value, weights.in_scale)
         baseline.shift_item(item, share, change)
     baseline.shift_user(model.learned, user, change, slot == user.last_slot)
     variance = baseline.variance_at_rating(model.learned, user) + item.variance
@@ -104,5 +101,5 @@ def _add_to_scale(site: Scale, share: Share, rating: float, weight: float) -> No
     if share.scale_weight == KEPT_IN_SCALE:
         scale.observe(site, rating, 0.0)  # it may lie outside the range so far
         return
-    weight = scale.observe(site, rating, math.ceil(weight * STEPS_PER_UNIT) / STEPS_PER_UNIT)
+    weight = scale.observe(site, rating, round(weight * STEPS_PER_UNIT) / STEPS_PER_UNIT)
     share.scale_weight = round(weight * STEPS_PER_UNIT) if weight else KEPT_IN_SCALE

@@ -45,7 +45,7 @@ def score(learner: Learner, event: Event, is_new: bool, weights: Weights) -> Non
         and clock.timeliness(model.clock, event.time) > _TIMELY
     )
     if tunes or (is_rating and event.wants_prediction):
-        _predict(learner, event, tunes, weights.in_drift)
+        _predict(learner, event, tunes, weights.in_error_alarm)
     elif trains:
         profile.gather(learner.fold.profile, event.user, event.time, 0)
     if trains:  # the fold-in adds little to a ranking, and is most of the cost

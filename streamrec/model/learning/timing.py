@@ -17,7 +17,9 @@ def is_news(model: Model, event: Event, held: Slot) -> bool:
     """Whether the event changes its slot. One with no time is dated now, and is never too late."""
     user, item = model.users[event.user], model.items[event.item]
     if math.isnan(event.time):
-        event.time = max(clock.present_for(model.clock, user), item.erased_at)
+        event.time = max(clock.trusted_present(model.clock), item.erased_at)
+        if clock.is_trusted(model.clock, user.time):
+            event.time = max(event.time, user.time)
         if user.follows_erasure:  # it comes after the erasure, and must still when it is replayed
             event.time = max(event.time, user.erased_at + _MOMENT)
     elif user.follows_erasure and event.time <= user.erased_at:
@@ -45,12 +47,10 @@ def _is_overtaken(model: Model, event: Event, held: Slot) -> bool:
 def begin(learner: Learner, event: Event, slot: int) -> None:
     """Before an event that is news is learned."""
     model = learner.model
-    user, item = model.users[event.user], model.items[event.item]
+    user = model.users[event.user]
     learner.ranking.mass.trend_clock -= trends.keep_time(learner.trends, event.time)
     if event.time < user.time or (slot != user.last_slot and event.time > model.slots[slot].time):
         user.is_out_of_order = True
-    if item.follows_erasure and event.time == item.erased_at:
-        item.ties_with_removal = True
 
 
 @step

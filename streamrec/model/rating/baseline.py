@@ -8,7 +8,7 @@ weighted residuals, from which one rating's share can be taken out again.
 import math
 
 from streamrec.compiled.decorators import step
-from streamrec.compiled.records import Float32, Int16, Record
+from streamrec.compiled.records import Float32, Int16, Record, UInt8
 from streamrec.model.clock import fading, is_far_ahead
 from streamrec.model.storage.records import STEPS_PER_UNIT, Item, User
 from streamrec.model.storage.tables import Model
@@ -34,11 +34,13 @@ _NONE_LEFT = 1e-3  # of an item's weighted ratings: below it is rounding
 
 
 class Share(Record):
-    """What a slot's rating has added to values that users share."""
+    """What a slot has added to values that users share."""
 
     log_precision: Float32  # in its item's bias, plus the item's `forgotten` at the time
     residual: Int16  # what it says that bias is, in steps
     scale_weight: Int16  # in the mean and spread of all ratings, in steps; or KEPT_IN_SCALE
+    age: Float32  # of the model, when it was added to the item's trends
+    trend: UInt8  # and how much, as a share of its influence times its strength, to FULL_WEIGHT
 
 
 KEPT_IN_SCALE = -1  # it can no longer be taken out

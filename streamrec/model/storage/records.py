@@ -86,6 +86,7 @@ class Item(Record, padded_to=CACHE_LINE):
     taste_norm: Float64
     recent_slots: Annotated[Int32s, (RECENT_SLOTS,)]  # a ring of its latest, but for dislikes
     erased_at: Float64  # events before this time are dropped
+    described_at: Float64
     precision: Float32  # that the ratings give the bias
     residual_sum: Float32  # of the ratings less their users' biases, each times its precision
     forgotten: Float32  # minus the logarithm of what is left of the first rating's precision
@@ -102,7 +103,6 @@ class Item(Record, padded_to=CACHE_LINE):
     hidden: Flag
     known: Flag  # described, rated or interacted with
     has_slots: Flag
-    ties_with_removal: Flag  # holds an event dated exactly `erased_at`
 
 
 class Sizes(Record):

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.compiled.tables import raw
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import FORMAT, State
 from streamrec.model.storage import upgrade
@@ -71,7 +72,7 @@ class Store:
         sizes.users, sizes.items = len(self.user_ids.names), len(self.item_ids.names)
 
     def snapshot(self) -> State:
-        state = {name: held.copy() for name, held in self.records.items()}
+        state = {name: _copy(held) for name, held in self.records.items()}
         state["format"] = np.array(FORMAT)
         state["settings"] = np.frombuffer(msgspec.json.encode(self.settings), np.uint8)
         for part in self.parts:
@@ -82,7 +83,7 @@ class Store:
         change: State = {"format": np.array(FORMAT)}
         for name, held in self.records.items():
             if (data := held.tobytes()) != self._stored_records.get(name):
-                change[name], self._stored_records[name] = held.copy(), data
+                change[name], self._stored_records[name] = _copy(held), data
         for part in self.parts:
             change |= part.take_changes()
         return change
@@ -99,6 +100,11 @@ class Store:
             part.apply(change)
         for step in steps:
             step.fill(self.model, change)
+
+
+def _copy(records: NDArray[Any]) -> NDArray[Any]:
+    """Byte for byte. numpy would leave whatever was in memory in a record's padding."""
+    return raw(records).copy().view(records.dtype)
 
 
 def settings_of(snapshot: State) -> ModelSettings:
