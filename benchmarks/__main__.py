@@ -14,6 +14,7 @@ NAMES = [
     "files",
     "methods",
     "accuracy",
+    "features",
     "ranking",
     "drift",
 ]
