@@ -86,6 +86,11 @@ class Learner(Tables):
             matrices=matrices,
             vectors=ItemVectors(matrices),
         )
+        self.covariances = [
+            Covariance("context", self.context_newton.covariance, model.learned.context),
+            Covariance("fold_in", self.tuning.newton.covariance, model.learned.fold_in),
+            Covariance("ranking", self.ranking.newton.covariance, model.learned.ranking),
+        ]
         self.doubt_weights()
 
     def doubt_weights(self) -> None:
@@ -117,13 +122,7 @@ class Learner(Tables):
             bases.store(f"{LEARNER_ONLY}{name}.basis", matrix.basis)
         store.records |= {LEARNER_ONLY + name: array for name, array in records.items()}
         store.slots.store(SHARES, self.shares)
-        store.parts += [
-            journal,
-            bases,
-            Covariance(f"{LEARNER_ONLY}context", self.context_newton.covariance, Context),
-            Covariance(f"{LEARNER_ONLY}fold_in", self.tuning.newton.covariance, FoldInWeights),
-            Covariance(f"{LEARNER_ONLY}ranking", self.ranking.newton.covariance, RankingWeights),
-        ]
+        store.parts += [journal, bases, *self.covariances]
         store.chunks.on_growth(self.lists.back_links.resize)
         store.slots.on_growth(self.pairs.earlier_on_item.resize)
         store.items.on_growth(self.pairs.latest_on_item.resize)

@@ -57,6 +57,8 @@ class Upkeep:
         """Get ready to learn after taking in a snapshot or changes, and fill what they lacked."""
         learner, schedule, is_unsound = self.learner, self._schedule, False
         self._running = None
+        for covariance in learner.covariances:
+            covariance.make_up_for_dropped()
         if not has_shares:
             is_unsound = mending.is_unsound(self._model)
             mending.fill_shares(learner)

@@ -21,7 +21,7 @@ _USER_DRIFT = 1e-4  # variance added by each rating, so that a bias rests on the
 _ITEM_DRIFT = 3e-4  # likewise, on the last 60
 _OWN_NOISE_TRUST = 0.7  # how far a user's own noise is believed over the usual one
 _OWN_NOISE_PRIOR, _OWN_NOISE_MEMORY = 8, 64  # in ratings
-_MEAN_PRIOR = 3  # ratings that say 0, in the running means of raters' and rated items' biases
+_MEAN_PRIOR = 3  # ratings that say 0, in the running mean of an item's raters' biases
 _NOISE_MEMORY = 10_000.0  # ratings
 _LEAST_NOISE = 1e-4  # where all ratings are alike, since it is divided by
 _RECOVERING_NOISE = (
@@ -94,7 +94,6 @@ def filter_user(
     relative = error * error / (1 + with_bias + with_mood + item_variance) / model.learned.noise
     share = 1 / min(user.ratings + _OWN_NOISE_PRIOR, _OWN_NOISE_MEMORY)
     user.excess_noise += share * (min(relative, _LARGEST_SQUARED_ERROR) - 1 - user.excess_noise)
-    user.mean_item_bias += (item_bias - user.mean_item_bias) / (user.ratings + _MEAN_PRIOR)
     user.last_error = error
     if time > user.rated_at or is_far_ahead(model.clock, user.rated_at):
         user.rated_at = time
@@ -105,7 +104,7 @@ def filter_user(
 def clear_user(user: User) -> None:
     user.ratings, user.rated_at = 0, 0.0
     user.bias = user.mood = user.covariance = user.last_error = 0.0
-    user.excess_noise = user.mean_item_bias = user.bias_variance = user.mood_variance = 0.0
+    user.excess_noise = user.bias_variance = user.mood_variance = 0.0
 
 
 @step

@@ -21,8 +21,8 @@ _FORGETTING = 5e-7  # for each rating that is learned from
 @step
 def features(user: User, item: Item, time: float, x: Context) -> Vector:
     """Works them out in `x`, and returns them."""
-    mood, bias = mood_at(user, time), item.features.bias
-    leaning = min(max(user.bias + mood, -_LARGEST_LEANING), _LARGEST_LEANING)
+    bias = item.features.bias
+    leaning = min(max(user.bias + mood_at(user, time), -_LARGEST_LEANING), _LARGEST_LEANING)
     in_session = fading(time - user.rated_at, _SESSION_SECONDS) if user.ratings else 0.0
     noisiness = min(user.excess_noise, 1.0)
     popularity = item.features.popularity / _POPULARITY_UNIT
@@ -33,19 +33,14 @@ def features(user: User, item: Item, time: float, x: Context) -> Vector:
     x.new_user = 1 / (1 + user.ratings / _FEW)
     x.light_user = 1 / (1 + user.ratings / _MANY)
     x.user_bias = user.bias
-    x.mood = mood
     x.item_bias = bias
     x.leaning_by_item_bias = leaning * bias
     x.leaning_squared = leaning * abs(leaning)
-    x.item_bias_squared = bias * abs(bias)
-    x.last_error_in_session = user.last_error * in_session
     x.in_session = in_session
     x.rare_item_bias = bias / (1 + item.weighted_ratings / _SOME)
     x.mean_rater_bias = item.mean_rater_bias
     x.noisy_user_item_bias = bias * noisiness
-    x.noisy_user_mood = mood * noisiness
     x.last_error_just_now = user.last_error * fading(time - user.rated_at, _MOMENT_SECONDS)
-    x.rated_items_bias_in_session = user.mean_item_bias * in_session
     x.leaning_by_popularity = leaning * popularity
     return load(x)
 

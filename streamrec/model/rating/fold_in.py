@@ -137,7 +137,6 @@ def predict(fold: FoldIn, item_row: int) -> Estimate:
     features = context.features(user, item, time, fold.context)
     terms.correction = context.correction(model.learned, features)
     terms.offset = 1.0
-    terms.saturation = terms.fit * terms.filters
     rating = dot(load(model.learned.fold_in.terms), load(terms))
     return Estimate(rating, terms.filters + terms.correction)
 
@@ -159,17 +158,16 @@ def _set_priors(fold: FoldIn) -> None:
     # A heavy tail: even where most users rate alike, one who plainly does not must be believed.
     leaning = fold.profile.user[0].bias + fold.profile.user[0].mood
     priors[CONSTANT] = math.hypot(math.exp(logs.constant), _TAIL * leaning * leaning)
-    for middle, tilt, start, rank in (
-        (logs.taste, logs.taste_tilt, TASTE_START, shape.taste_rank),
-        (logs.activity, logs.activity_tilt, shape.activity_start, shape.activity_rank),
-    ):
-        prior, ratio = math.exp(middle + tilt / 2), math.exp(-tilt / max(rank, 1))
-        for lane in range(start, start + rank):
-            priors[lane] = prior
-            prior *= ratio
-    prior = math.exp(logs.content)
-    for lane in range(shape.width, shape.width + CONTENT_WIDTH):
+    prior = math.exp(logs.taste + logs.taste_tilt / 2)
+    ratio = math.exp(-logs.taste_tilt / max(shape.taste_rank, 1))
+    for lane in range(TASTE_START, TASTE_START + shape.taste_rank):
         priors[lane] = prior
+        prior *= ratio
+    activity, content = math.exp(logs.activity), math.exp(logs.content)
+    for lane in range(shape.activity_start, shape.activity_start + shape.activity_rank):
+        priors[lane] = activity
+    for lane in range(shape.width, shape.width + CONTENT_WIDTH):
+        priors[lane] = content
 
 
 @step

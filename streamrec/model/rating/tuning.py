@@ -60,7 +60,7 @@ def _by_priors(tuning: Tuning) -> None:
     by.item_bias, by.popularity = _slope(tuning, BIAS), _slope(tuning, POPULARITY)
     by.mood, by.season = _slope(tuning, MOOD), _slope(tuning, SEASON)
     by.taste, by.taste_tilt = _slopes(tuning, TASTE_START, shape.taste_rank)
-    by.activity, by.activity_tilt = _slopes(tuning, shape.activity_start, shape.activity_rank)
+    by.activity = _slopes(tuning, shape.activity_start, shape.activity_rank)[0]
     by.content = _slopes(tuning, shape.width, width_of(model) - shape.width)[0]
 
 

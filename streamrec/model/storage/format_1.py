@@ -40,7 +40,6 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "slots": {"emphasis": "activity_weight", "surprise": "innovation"},
     "users": {
         "visit": "age_at_last_event",
-        "item_bias": "mean_item_bias",
         "returning": "follows_erasure",
         "disordered": "is_out_of_order",
     },

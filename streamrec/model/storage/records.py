@@ -70,7 +70,6 @@ class User(Record):
     covariance: Float32  # of the bias and the mood
     last_error: Float32
     excess_noise: Float32  # over the usual user's, as a share of it
-    mean_item_bias: Float32  # over the items rated
     last_slot: Int32
     newest_chunks: Annotated[Int32s, (2,)]  # the heads of the two lists
     ratings: Int32

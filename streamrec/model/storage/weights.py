@@ -39,19 +39,14 @@ class Context(Record):
     new_user: Float64 = weight()
     light_user: Float64 = weight()
     user_bias: Float64 = weight()
-    mood: Float64 = weight()
     item_bias: Float64 = weight()
-    leaning_by_item_bias: Float64 = weight()  # this and the next two: the scale has ends
+    leaning_by_item_bias: Float64 = weight()  # this and the next: the scale has ends
     leaning_squared: Float64 = weight()
-    item_bias_squared: Float64 = weight()
-    last_error_in_session: Float64 = weight()  # a rating echoes the one before it
     in_session: Float64 = weight()
     rare_item_bias: Float64 = weight()
     mean_rater_bias: Float64 = weight()
     noisy_user_item_bias: Float64 = weight()  # who uses more of the scale reacts more
-    noisy_user_mood: Float64 = weight()
-    last_error_just_now: Float64 = weight()
-    rated_items_bias_in_session: Float64 = weight()
+    last_error_just_now: Float64 = weight()  # a rating echoes the one before it
     leaning_by_popularity: Float64 = weight()
 
 
@@ -66,7 +61,6 @@ class Priors(Record):
     taste: Float64 = weight(-1.0, 0.5, -3, 2)
     taste_tilt: Float64 = weight(0.7, 0.3, -1, 4)  # the fall from the first direction to the last
     activity: Float64 = weight(-0.5, 0.3, -3, 2)
-    activity_tilt: Float64 = weight(0.3, 0.2, -1, 4)
     content: Float64 = weight(-0.8, 0.3, -3, 1.5)
 
 
@@ -78,7 +72,6 @@ class Terms(Record):
     correction: Float64 = weight(1.0, 0.01, 0, 1.5)  # from the context
     filters: Float64 = weight(0.97, 0.002, 0, 2)  # user bias + mood + item bias
     offset: Float64 = weight(0.0, 0.0005, -3, 3)
-    saturation: Float64 = weight(0.0, 0.01, -1, 1)  # fit × filters
 
 
 ERA_FADE = -0.7
