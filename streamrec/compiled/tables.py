@@ -62,6 +62,7 @@ class Rows(Generic[T]):
 
     def __init__(self, element: Any, length: int = 0, **sizes: int) -> None:
         self._record: type[Record] | None = element if isinstance(element, type) else None
+        assert not (self._record and any(self._record.declared())), "rows start at zero"
         dtype = self._record.sized(**sizes) if self._record else element.__metadata__[0]
         self.array = zeros(length, dtype)
         self._places: list[NDArray[np.intp]] = []  # where each `Tables` notes its address

@@ -15,6 +15,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from streamrec.compiled.records import CACHE_LINE
+
 LANES = 16  # the length of what `lanes` loads
 _FAST = ("contract", "reassoc", "nsz")
 
@@ -111,6 +113,22 @@ def load(_: Any, array: Any) -> Any:
     """All of an array nested in a record, or all of a record of `Float64`s."""
     vector = _whole(array)
     return _emits(vector(array), lambda code, a: code.load(code.address(array, a, vector), vector))
+
+
+@_intrinsic
+def load_just_written(_: Any, record: Any) -> Any:
+    """`load`, field by field. One wide load would wait for all the stores before it to land."""
+    vector = _whole(record)
+
+    def emit(code: _Code, fields: Any) -> Any:
+        builder, whole = code.builder, code.context.get_value_type(vector)
+        first, result = builder.bitcast(fields, whole.element.as_pointer()), whole(ir.Undefined)
+        for lane in map(cgutils.int32_t, range(vector.length)):
+            number = builder.load(builder.gep(first, [lane]), align=4, typ=whole.element)
+            result = builder.insert_element(result, number, lane)
+        return result
+
+    return _emits(vector(record), emit)
 
 
 @_intrinsic
@@ -215,18 +233,30 @@ def clamp(_: Any, values: Any, low: Any, high: Any) -> Any:
     return _emits(values(values, low, high), emit) if values == low == high else None
 
 
+def _prefetching(array: Any, length: int) -> Any:
+    def emit(code: _Code, a: Any, at: Any) -> None:
+        builder = code.builder
+        data = code.context.make_array(array)(code.context, builder, a).data
+        start = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for offset in range(0, length, CACHE_LINE):
+            address = builder.gep(start, [cgutils.intp_t(offset)])
+            builder.call(fetch, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, and keep
+
+    return _emits(types.void(array, types.intp), emit)
+
+
 @_intrinsic
 def prefetch(_: Any, array: Any, row: Any) -> Any:
     """Start fetching the first cache line of an array's row. Any row is safe."""
+    return _prefetching(array, 1)
 
-    def emit(code: _Code, a: Any, at: Any) -> None:
-        data = code.context.make_array(array)(code.context, code.builder, a).data
-        address = code.builder.bitcast(code.builder.gep(data, [at]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        fetch = cgutils.get_or_insert_function(code.builder.module, shape, "llvm.prefetch.p0")
-        code.builder.call(fetch, [address, *map(cgutils.int32_t, (0, 3, 1))])
 
-    return _emits(types.void(array, types.intp), emit)
+@_intrinsic
+def prefetch_whole(_: Any, array: Any, row: Any) -> Any:
+    """Likewise, all of a record."""
+    return _prefetching(array, array.dtype.size)
 
 
 def _define_arithmetic(instruction: str, *operators: Callable[..., Any]) -> None:

@@ -1,4 +1,7 @@
-"""One term of a learner that holds the lease: read, learn, commit, until stopped or superseded."""
+"""A term: the time for which one learner holds the lease, the right to write the model.
+
+It reads, learns and commits, until it is stopped or another learner takes over.
+"""
 
 import time
 from collections import Counter
@@ -28,8 +31,8 @@ from streamrec.log.errors import EventsGone
 from streamrec.log.interface import EventLog, Hold
 from streamrec.monitoring.learner_metrics import LearnerMetrics
 
-_READ_SECONDS = 0.2
-_CHECK_SECONDS = 1.0
+_READ_SECONDS = 0.2  # that a read waits for events, and so a stop for the read
+_CHECK_SECONDS = 1.0  # between checks of the lease on a quiet topic, well within its length
 # On a drained log, events that arrive this close together share a commit.
 _SHORTEST_GAP = 0.004
 # Behind a backlog, commits get a twentieth of the time, within these gaps.

@@ -2,6 +2,7 @@
 
 import math
 from enum import Enum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +47,17 @@ class Factors:
         self.tables = Svd(
             core=self.core, P=Rows(FactorRow, width=width), Q=Rows(FactorRow, width=width)
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if not isinstance(held := state["tables"], dict):
+            vars(self).update(state)
+            return
+        core = held["core"]  # of format 1, which held bare arrays
+        Factors.__init__(self, int(core["max_rank"]), float(core["tol"]), bool(core["erosion"]))
+        for name in Core.fields.keys() & core.dtype.names:
+            self.core.array[name] = core[name]
+        self.tables.P.replace(held["P"])
+        self.tables.Q.replace(held["Q"])
 
     @property
     def rank(self) -> int:

@@ -1,4 +1,7 @@
-"""Brand's revision of one cell in O(k²): the two routes that nearly every revision takes.
+"""Brand's revision of one cell in O(k²), where k is the rank.
+
+Nearly every revision takes one of two routes here. At full rank, a small change takes the fast one.
+Below it, a cell in the span of P or Q needs no iteration. `factors.py` has the slow routes.
 
 The matrix is held as X = P C Qᵀ with A = (PᵀP)⁻¹, B = (QᵀQ)⁻¹ and D = C⁻¹; docs/model.md derives
 the steps. Matrices multiply row vectors, so Dα is written `times(alpha, core.Dt)`.
@@ -16,8 +19,8 @@ from streamrec.compiled.tables import Rows, Tables
 from streamrec.compiled.vectors import Vector, add_outers, assign, dot, load, times
 
 IN_SPAN = 1e-11  # a squared residual norm below this counts as rounding
-_EXACTLY_IN_SPAN = 2e-15  # for exact factors, which could lose the root of that: 3e-6 of a cell
-MAX_CONDITION = 1000.0  # of P and of Q, as `well_conditioned` measures it
+_EXACTLY_IN_SPAN = 2e-15  # for exact factors, which must not lose √IN_SPAN of a cell
+MAX_CONDITION = 1000.0  # of P and of Q; beyond it, A and B would lose too many digits
 MAX_ROUNDS = 100  # each round of the fast route gains a factor of at least four
 
 
@@ -40,7 +43,7 @@ class Core(Record, padded_to=8):
     norm_p: Float64  # squared, as is the next
     norm_q: Float64
     floor: Float64  # a lower bound on σₖ
-    tol: Float64
+    tol: Float64  # the relative change at which the iteration ends
     rank: Int64
     max_rank: Int64
     rows: Int64
@@ -139,6 +142,7 @@ def revise_cell(svd: Svd, row: int, column: int, delta: float) -> bool:
         return True
     p, q = load(svd.P[row].vector), load(svd.Q[column].vector)
     a, b = times(p, core.A), times(q, core.B)
+    # The squared distances of the cell's row and column from the spans of P and Q.
     rho = min(max(1.0 - dot(p, a), 0.0), 1.0)
     tau = min(max(1.0 - dot(q, b), 0.0), 1.0)
     floor = 0.0
@@ -148,8 +152,10 @@ def revise_cell(svd: Svd, row: int, column: int, delta: float) -> bool:
             return False
         alpha, beta = (a * -1.0, b * 0.0) if rho <= tau else (a * 0.0, b * -1.0)
     else:
-        floor = core.floor - core.is_exact * abs(delta) * math.sqrt((1.0 - rho) * (1.0 - tau))
-        if abs(delta) > floor / 2:
+        floor = core.floor
+        if core.is_exact:  # the most by which the change can lower σₖ
+            floor -= abs(delta) * math.sqrt((1.0 - rho) * (1.0 - tau))
+        if abs(delta) > floor / 2:  # the iteration converges like (δ/σₖ)²
             return False
         alpha, beta = _smallest_pair(core, a, b, rho, tau, delta)
     if not _remove_pair(svd, row, column, delta, a, b, alpha, beta):

@@ -206,3 +206,14 @@ def test_a_worker_names_a_runaway_model_until_a_learner_has_mended_it(streamrec,
         pipeline.wait_until(lambda: site.client.status().problem is None)
         assert site.metric("model_runaway") == 0
         assert site.client.predict("u1", "i1").std < 1.5
+
+
+def test_a_pickled_thin_svd_opens_and_goes_on():
+    """It was made from this matrix at rank 3, and had 2 added to one cell."""
+    svd, matrix = (
+        pickle.loads((FOLDER / "thin-svd.pickle").read_bytes()),
+        np.arange(12.0).reshape(4, 3) ** 2,
+    )
+    svd.add_to_cell(1, 1, -2.0)
+    u, s, vt = svd.factors()
+    assert u * s @ vt == pytest.approx(matrix, abs=1e-8)

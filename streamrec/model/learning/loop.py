@@ -1,12 +1,13 @@
 """The compiled loop that learns ratings, unratings and interactions, one after another.
 
-It returns to Python only for what is rare: more room, a slow revision, or a refit.
+It returns to Python only for what is rare: more room, a refit, or a slow revision, which is one
+that needs LAPACK.
 """
 
 from enum import IntEnum
 
 from streamrec.compiled.decorators import kernel, step
-from streamrec.compiled.vectors import prefetch
+from streamrec.compiled.vectors import LANES, prefetch, prefetch_whole
 from streamrec.model.factors.item_vectors import write_item
 from streamrec.model.factors.revising import cell_of, revise
 from streamrec.model.items.summary import summarise
@@ -39,6 +40,7 @@ def learn_events(learner: Learner, start: int, stop: int) -> int:
             return outcome.value
         if at + _FETCHED_AHEAD < stop:
             _fetch_rows(learner, learner.inbox[at + _FETCHED_AHEAD])
+            _fetch_next_slot(learner, learner.inbox[at + _FETCHED_AHEAD // 2])
         event = learner.inbox[at]
         model.sizes.users = max(model.sizes.users, event.user + 1)
         model.sizes.items = max(model.sizes.items, event.item + 1)
@@ -53,13 +55,13 @@ def _learn(learner: Learner, event: Event) -> None:
     if model.items[event.item].variance == 0:  # a new row, which is to look like any unknown item
         summarise(model, event.item)
 
-    # 1. Find the pair's slot, and see whether the event changes it.
+    # 1. Find the pair's slot, and see whether the event is news: no repeat, and not too late.
     slot = pairs.find(learner.pairs, event.user, event.item, event.kind == INTERACTED)
     held = model.slots[slot]
     is_news = timing.is_news(model, event, held)
     weights = influence.weigh(model, event, held)
 
-    # 2. Predict a sample of the events first, and learn the weights from how that went.
+    # 2. Predict a sample of the events first, and tune the model by how that went.
     if event.kind != UNRATED:
         sampling.score(learner, event, is_news and held.kind in (EMPTY, UNRATED), weights)
     if not is_news:
@@ -114,12 +116,22 @@ def _outcome(learner: Learner, has_more: bool) -> Outcome:
 
 @step
 def _fetch_rows(learner: Learner, event: Event) -> None:
-    model, matrices, user, item = learner.model, learner.matrices, event.user, event.item
-    pairs.fetch(learner.pairs, user, item, event.kind == INTERACTED)
-    prefetch(model.users, user)
-    prefetch(model.items, item)
-    prefetch(model.vectors, item * model.shape.width)
-    prefetch(matrices.activity.svd.P, user)
-    prefetch(matrices.activity.svd.Q, item)
-    prefetch(matrices.taste.svd.P, user)
-    prefetch(matrices.taste.svd.Q, item)
+    model, matrices, user_row, item_row = learner.model, learner.matrices, event.user, event.item
+    pairs.fetch(learner.pairs, user_row, item_row, event.kind == INTERACTED)
+    prefetch_whole(model.users, user_row)
+    prefetch_whole(model.items, item_row)
+    prefetch(model.vectors, item_row * model.shape.width)
+    prefetch(model.vectors, item_row * model.shape.width + LANES)
+    prefetch_whole(matrices.activity.svd.P, user_row)
+    prefetch_whole(matrices.activity.svd.Q, item_row)
+    prefetch_whole(matrices.taste.svd.P, user_row)
+    prefetch_whole(matrices.taste.svd.Q, item_row)
+
+
+@step
+def _fetch_next_slot(learner: Learner, event: Event) -> None:
+    """This needs the user's row, and so comes later."""
+    slot = learner.model.users[event.user].last_slot + 1
+    prefetch(learner.model.slots, slot)
+    prefetch(learner.shares, slot)
+    prefetch(learner.pairs.earlier_on_item, slot)

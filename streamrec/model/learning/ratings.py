@@ -11,7 +11,8 @@ from streamrec.model.storage import chunk_lists
 from streamrec.model.storage.history import influence_of
 from streamrec.model.storage.records import RATED, STEPS_PER_UNIT, UNRATED, Scale
 
-# An older model has less to learn, so the context regression takes one rating in up to five.
+# The context regression has less to learn as an era goes on. It takes every rating for the first
+# 30,000 events, and then fewer, down to one in five.
 _CONTEXT_YOUTH, _CONTEXT_GAP = 30_000, 5.0
 
 
@@ -61,7 +62,7 @@ def add_to_baseline(
 
     error, user_variance = baseline.filter_user(model, user, item_bias, item.variance, time, units)
     variance = user_variance + item.variance
-    held.innovation = baseline.innovation(learned, error, variance, 0)
+    held.innovation = baseline.innovation(learned, error, variance, before=0)
     item.ratings += 1
     if held.influence:
         precision = influence_of(held) / user_variance
@@ -96,10 +97,10 @@ def _rate_again(learner: Learner, event: Event, slot: int, weights: Weights) -> 
 
 
 @step
-def _add_to_scale(site: Scale, share: Share, rating: float, weight: float) -> None:
+def _add_to_scale(all_ratings: Scale, share: Share, rating: float, weight: float) -> None:
     """A slot is in the scale once at most, however often it is rated."""
-    if share.scale_weight == KEPT_IN_SCALE:
-        scale.observe(site, rating, 0.0)  # it may lie outside the range so far
+    if share.scale_weight == KEPT_IN_SCALE:  # its earlier rating could not be taken out
+        scale.observe(all_ratings, rating, 0.0)  # it may lie outside the range so far
         return
-    weight = scale.observe(site, rating, round(weight * STEPS_PER_UNIT) / STEPS_PER_UNIT)
+    weight = scale.observe(all_ratings, rating, round(weight * STEPS_PER_UNIT) / STEPS_PER_UNIT)
     share.scale_weight = round(weight * STEPS_PER_UNIT) if weight else KEPT_IN_SCALE

@@ -11,7 +11,17 @@ import math
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Flag, Float64, Record, from_declared
 from streamrec.compiled.tables import Singles, Tables
-from streamrec.compiled.vectors import LANES, Vector, assign, clamp, dot, lanes, load, store
+from streamrec.compiled.vectors import (
+    LANES,
+    Vector,
+    assign,
+    clamp,
+    dot,
+    lanes,
+    load,
+    load_just_written,
+    store,
+)
 from streamrec.linalg.ridge import inner, multiply
 from streamrec.model.clock import fading
 from streamrec.model.items import trends
@@ -109,7 +119,9 @@ def score(ranker: Ranker, item_row: int) -> float:
     weights, x = ranker.weights, ranker.scored
     assign(x.item, own)
     personal_features(ranker, item_row, x.personal)
-    total: float = dot(own, load(weights.item)) + dot(load(x.personal), load(weights.personal))
+    total: float = dot(own, load(weights.item)) + dot(
+        load_just_written(x.personal), load(weights.personal)
+    )
     return total
 
 

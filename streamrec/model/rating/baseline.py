@@ -137,9 +137,9 @@ def age_item(item: Item, rater_bias: float, precision: float) -> None:
 def add_to_item(item: Item, share: Share, residual: float, precision: float) -> None:
     """Take in a rating that lies `residual` above its user's bias and mood."""
     share.log_precision = math.log(precision) + item.forgotten
-    share.residual = 0
+    share.residual = residual_in_steps(residual)
     item.precision += precision
-    shift_item(item, share, residual)
+    item.residual_sum += precision * share.residual / STEPS_PER_UNIT
 
 
 @step

@@ -3,7 +3,7 @@
 import math
 
 from streamrec.compiled.decorators import step
-from streamrec.compiled.vectors import Vector, dot, load
+from streamrec.compiled.vectors import Vector, dot, load, load_just_written
 from streamrec.linalg import newton
 from streamrec.linalg.newton import Newton
 from streamrec.model.clock import fading
@@ -42,7 +42,7 @@ def features(user: User, item: Item, time: float, x: Context) -> Vector:
     x.noisy_user_item_bias = bias * noisiness
     x.last_error_just_now = user.last_error * fading(time - user.rated_at, _MOMENT_SECONDS)
     x.leaning_by_popularity = leaning * popularity
-    return load(x)
+    return load_just_written(x)
 
 
 @step

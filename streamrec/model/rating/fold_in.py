@@ -16,7 +16,7 @@ import numpy as np
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Float32, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Singles, Tables
-from streamrec.compiled.vectors import LANES, dot, lanes, load, store
+from streamrec.compiled.vectors import LANES, dot, lanes, load, load_just_written, store
 from streamrec.linalg.ridge import combine, inner, posterior_covariance
 from streamrec.model.clock import fading
 from streamrec.model.items.summary import ACTIVITY_SHRINKAGE, TASTE_SHRINKAGE, content_of
@@ -36,14 +36,16 @@ from streamrec.model.storage.tables import (
 )
 from streamrec.model.storage.weights import CONTENT_WIDTH, Context, Terms
 
-# The features lie as in an item's vector, with its content after them. Two more take the places of
-# numbers that are no features: they are 1 for the item asked about, and fade into the past.
-MOOD, SEASON = VARIANCE, WEIGHTED_RATINGS
-LEVEL_LANES = (CONSTANT, MOOD, SEASON)  # these say how high the user rates, whatever the item
-_MOOD_KEPT, _SEASON_KEPT = 0.85, 0.993  # with each later rating
-_MOOD_SECONDS = 1e5  # about a day
-_MOOD_GONE = 0.01  # below this it is not worth working out
-_TAIL = 0.7  # of the leaning's square, which widens the constant's prior
+# x has a lane, a place in a SIMD vector, for each number of an item's vector and of its content.
+# Two of those numbers are no features, so their lanes hold two that an item does not have: levels
+# of the user's that last for a few ratings, and for a hundred or so. Both are 1 for the item that
+# is asked about, and fade with each step into the user's past.
+SHORT_TERM, LONG_TERM = VARIANCE, WEIGHTED_RATINGS
+LEVEL_LANES = (CONSTANT, SHORT_TERM, LONG_TERM)  # how high the user rates, whatever the item
+_SHORT_TERM_KEPT, _LONG_TERM_KEPT = 0.85, 0.993  # half-lives of 4 and of 100 ratings
+_SHORT_TERM_SECONDS = 1e5  # it also fades with time, in about a day
+_SHORT_TERM_GONE = 0.01  # below this it is not worth working out
+_TAIL = 0.7  # widens the constant's prior by half the leaning, for a leaning of 0.7
 _TINY = 1e-9  # keeps a division from being 0/0
 
 
@@ -52,12 +54,12 @@ class Row(Record):
 
     entry: Int32  # of the profile
     item: Int32
-    aged: Float32  # the share of the rating's variance that its age adds
+    aged: Float32  # the share of the rating's variance that later ratings add
     root: Float32  # of its weight
     bias: Float32  # this and the next three are features, times the root
     popularity: Float32
-    mood: Float32
-    season: Float32
+    short_term: Float32
+    long_term: Float32
     taste: Float32  # factors on the two parts of the item's vector
     activity: Float32
 
@@ -107,6 +109,7 @@ def width_of(model: Model) -> int:
 
 @step
 def fold_in(fold: FoldIn, user_row: int, time: float, given: int) -> None:
+    """Find w for a user, with the `given` ratings that came with the request laid over theirs."""
     gather(fold.profile, user_row, time, given)
     width = width_of(fold.model)
     _set_priors(fold)
@@ -125,7 +128,7 @@ def predict(fold: FoldIn, item_row: int) -> Estimate:
     start = item_row * model.shape.width
     asked.item = item_row
     asked.bias, asked.popularity = model.vectors[start + BIAS], model.vectors[start + POPULARITY]
-    asked.root = asked.mood = asked.season = asked.taste = asked.activity = 1.0
+    asked.root = asked.short_term = asked.long_term = asked.taste = asked.activity = 1.0
     _write_features(fold, asked, fold.x, 0)
 
     level = 0.0
@@ -137,7 +140,7 @@ def predict(fold: FoldIn, item_row: int) -> Estimate:
     features = context.features(user, item, time, fold.context)
     terms.correction = context.correction(model.learned, features)
     terms.offset = 1.0
-    rating = dot(load(model.learned.fold_in.terms), load(terms))
+    rating = dot(load(model.learned.fold_in.terms), load_just_written(terms))
     return Estimate(rating, terms.filters + terms.correction)
 
 
@@ -147,6 +150,7 @@ def predict_with_std(fold: FoldIn, item_row: int) -> tuple[Estimate, float]:
     combine(fold.x, fold.Sigma, width, width, fold.Sigma_x)
     variance = baseline.user_noise(fold.profile.user[0]) + model.items[item_row].variance
     variance += max(inner(fold.x, 0, fold.Sigma_x, 0, width), 0.0)
+    # The calibration makes 90% of the ratings fall in their intervals; see `tuning.py`.
     return estimate, math.sqrt(variance * model.learned.noise) * math.exp(model.learned.calibration)
 
 
@@ -154,10 +158,11 @@ def predict_with_std(fold: FoldIn, item_row: int) -> tuple[Estimate, float]:
 def _set_priors(fold: FoldIn) -> None:
     priors, shape, logs = fold.priors, fold.model.shape, fold.model.learned.fold_in.priors
     priors[BIAS], priors[POPULARITY] = math.exp(logs.item_bias), math.exp(logs.popularity)
-    priors[MOOD], priors[SEASON] = math.exp(logs.mood), math.exp(logs.season)
+    priors[SHORT_TERM], priors[LONG_TERM] = math.exp(logs.short_term), math.exp(logs.long_term)
     # A heavy tail: even where most users rate alike, one who plainly does not must be believed.
     leaning = fold.profile.user[0].bias + fold.profile.user[0].mood
     priors[CONSTANT] = math.hypot(math.exp(logs.constant), _TAIL * leaning * leaning)
+    # The first taste directions matter most, so their priors fall by the tilt.
     prior = math.exp(logs.taste + logs.taste_tilt / 2)
     ratio = math.exp(-logs.taste_tilt / max(shape.taste_rank, 1))
     for lane in range(TASTE_START, TASTE_START + shape.taste_rank):
@@ -177,32 +182,38 @@ def _weigh_ratings(fold: FoldIn) -> int:
     ageing, era_fade = math.exp(weights.ageing), math.exp(weights.era_fade)
     noise, time = baseline.user_noise(profile.user[0]), profile.subject.time
     innovation_unit = math.sqrt(model.learned.noise) / STEPS_PER_UNIT
-    # A request's ratings have no order, so all of them take the mean of their ages.
+    # A request's ratings have no order, so each takes the mean count of later ones.
     given = min(profile.subject.given, FOLDED_RATINGS)
-    count, age = 0, max(given - 1, 0) / 2
-    mood, season = _MOOD_KEPT**age, _SEASON_KEPT**age
+    count, later = 0, max(given - 1, 0) / 2
+    short_term, long_term = _SHORT_TERM_KEPT**later, _LONG_TERM_KEPT**later
     for at in range(profile.subject.entries):
         entry = profile.entries[np.uint64(profile.order[at])]  # unsigned spares a test of the sign
         if entry.kind != RATED:
             continue
-        item, row = model.vectors[np.uint64(entry.item * model.shape.width) :], fold.rows[count]
-        precision = 1 / (noise + item[VARIANCE] + ageing * age)
+        vector, row = model.vectors[np.uint64(entry.item * model.shape.width) :], fold.rows[count]
+        precision = 1 / (noise + vector[VARIANCE] + ageing * later)
         root = math.sqrt(np.float32(era_weight(entry, model.totals.era, era_fade) * precision))
         # The rating is itself part of the item's bias and vector, and must not explain itself.
         own = influence_of(entry)
-        bias = item[BIAS] - own * item[VARIANCE] * entry.innovation * innovation_unit
-        row.entry, row.item, row.aged = profile.order[at], entry.item, ageing * age * precision
-        row.root, row.bias, row.popularity = root, bias * root, item[POPULARITY] * root
-        row.mood = (
-            mood * fading(time - entry.time, _MOOD_SECONDS) * root if mood > _MOOD_GONE else 0.0
+        bias = vector[BIAS] - own * vector[VARIANCE] * entry.innovation * innovation_unit
+        row.entry, row.item, row.aged = profile.order[at], entry.item, ageing * later * precision
+        row.root, row.bias, row.popularity = root, bias * root, vector[POPULARITY] * root
+        row.short_term = (
+            short_term * fading(time - entry.time, _SHORT_TERM_SECONDS) * root
+            if short_term > _SHORT_TERM_GONE
+            else 0.0
         )
-        row.season = season * root
-        row.taste = _without_own(item[WEIGHTED_RATINGS], own, TASTE_SHRINKAGE) * root
-        row.activity = _without_own(item[WEIGHTED_EVENTS], own, ACTIVITY_SHRINKAGE) * root
+        row.long_term = long_term * root
+        row.taste = _without_own(vector[WEIGHTED_RATINGS], own, TASTE_SHRINKAGE) * root
+        row.activity = _without_own(vector[WEIGHTED_EVENTS], own, ACTIVITY_SHRINKAGE) * root
         fold.y[count] = (scale.standard(model.scale, entry.value) - bias) * root
         count += 1
         if count >= given:
-            age, mood, season = age + 1, mood * _MOOD_KEPT, season * _SEASON_KEPT
+            later, short_term, long_term = (
+                later + 1,
+                short_term * _SHORT_TERM_KEPT,
+                long_term * _LONG_TERM_KEPT,
+            )
         if count == FOLDED_RATINGS:
             break
     return count
@@ -229,7 +240,7 @@ def _write_features(fold: FoldIn, row: Row, out: Singles, at: int) -> None:
     out[np.uint64(at + CONSTANT)] = row.root * priors[CONSTANT]
     out[np.uint64(at + BIAS)] = row.bias * priors[BIAS]
     out[np.uint64(at + POPULARITY)] = row.popularity * priors[POPULARITY]
-    out[np.uint64(at + MOOD)] = row.mood * priors[MOOD]
-    out[np.uint64(at + SEASON)] = row.season * priors[SEASON]
+    out[np.uint64(at + SHORT_TERM)] = row.short_term * priors[SHORT_TERM]
+    out[np.uint64(at + LONG_TERM)] = row.long_term * priors[LONG_TERM]
     if model.sizes.content:
         store(out, at + width, content_of(model, row.item) * lanes(priors, width) * row.root)

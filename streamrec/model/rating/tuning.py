@@ -9,7 +9,7 @@ from streamrec.linalg import newton
 from streamrec.linalg.newton import Newton
 from streamrec.linalg.ridge import inner
 from streamrec.model.rating import leverage
-from streamrec.model.rating.fold_in import MOOD, SEASON, width_of
+from streamrec.model.rating.fold_in import LONG_TERM, SHORT_TERM, width_of
 from streamrec.model.rating.leverage import Leverage
 from streamrec.model.storage.tables import BIAS, CONSTANT, POPULARITY, TASTE_START
 from streamrec.model.storage.weights import FoldInWeights
@@ -58,7 +58,7 @@ def _by_priors(tuning: Tuning) -> None:
     shape = model.shape
     by.constant = _slope(tuning, CONSTANT)
     by.item_bias, by.popularity = _slope(tuning, BIAS), _slope(tuning, POPULARITY)
-    by.mood, by.season = _slope(tuning, MOOD), _slope(tuning, SEASON)
+    by.short_term, by.long_term = _slope(tuning, SHORT_TERM), _slope(tuning, LONG_TERM)
     by.taste, by.taste_tilt = _slopes(tuning, TASTE_START, shape.taste_rank)
     by.activity = _slopes(tuning, shape.activity_start, shape.activity_rank)[0]
     by.content = _slopes(tuning, shape.width, width_of(model) - shape.width)[0]

@@ -1,4 +1,7 @@
-"""From format 1, which kept features and weights by position, to format 2."""
+"""From format 1, which kept features and weights by position, to format 2.
+
+Fields that are named here or in format 1, and not in today's records, are no longer used.
+"""
 
 from functools import cache
 from typing import Any
@@ -22,7 +25,8 @@ _CONTEXT = _doubles("""
     mean_rater_bias noisy_user_item_bias noisy_user_mood last_error_just_now
     rated_items_bias_in_session leaning_by_popularity""")
 _PRIORS = _doubles(
-    "constant item_bias popularity mood season taste taste_tilt activity activity_tilt content"
+    "constant item_bias popularity short_term long_term "
+    "taste taste_tilt activity activity_tilt content"
 )
 _TERMS = _doubles("level fit correction filters offset saturation")
 _FOLD_IN = [("priors", _PRIORS), *_doubles("ageing era_fade"), ("terms", _TERMS)]

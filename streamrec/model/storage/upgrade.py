@@ -1,8 +1,9 @@
 """Opening what earlier releases stored.
 
-Records are loaded by field name, so a new field keeps its initial value and a dropped one is left
-behind. Anything else takes a step, which runs on each snapshot and change of an older format, in
-a worker as in a learner. Tables that only a learner has are filled by `learning/mending.py`.
+Records are loaded by field name, so a dropped field is left behind, and a new one has its initial
+value, which in a table is zero. Anything else takes a step, which runs on each snapshot and change
+of an older format, in a worker as in a learner. Tables that only a learner has are filled by
+`learning/mending.py`.
 """
 
 from collections.abc import Callable

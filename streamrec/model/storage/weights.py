@@ -56,8 +56,8 @@ class Priors(Record):
     constant: Float64 = weight(-1.3, 0.1, -4, 1)
     item_bias: Float64 = weight(-0.9, 0.2, -4, 1)
     popularity: Float64 = weight(-2.5, 0.2, -5, 0)
-    mood: Float64 = weight(-1.1, 0.2, -4, 1)  # a level that lasts for a few ratings
-    season: Float64 = weight(-0.2, 0.2, -4, 1)  # and one that lasts for a hundred or so
+    short_term: Float64 = weight(-1.1, 0.2, -4, 1)  # a level that lasts for a few ratings
+    long_term: Float64 = weight(-0.2, 0.2, -4, 1)  # and one that lasts for a hundred or so
     taste: Float64 = weight(-1.0, 0.5, -3, 2)
     taste_tilt: Float64 = weight(0.7, 0.3, -1, 4)  # the fall from the first direction to the last
     activity: Float64 = weight(-0.5, 0.3, -3, 2)

@@ -1,0 +1,3 @@
+"""Where the `ThinSVD` pickles of format 1 look for their arrays; see `Factors.__setstate__`."""
+
+_from_fields = dict
