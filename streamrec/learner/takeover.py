@@ -29,6 +29,8 @@ def install(store: CheckpointStore, header: Header, model: Recommender) -> Heade
     """
     model.adopt(_stored_erasures(store))
     snapshot = whole_state(model)
+    if len(model.erasures().times):  # a backup's header can be older than an erasure
+        header = _without_details(header)
     header = replace(
         header,
         settings=model.settings,
@@ -69,9 +71,13 @@ def erase_from_stopped(settings: StoreSettings, erasures: Erasures) -> None:
 
 
 def purged(header: Header) -> Header:
+    return replace(_without_details(header), erased_at=None)
+
+
+def _without_details(header: Header) -> Header:
     # A detail can quote a misplaced value, which might be an id.
     recent = [replace(why, detail="") for why in header.recent_rejections]
-    return replace(header, erased_at=None, recent_rejections=recent)
+    return replace(header, recent_rejections=recent)
 
 
 def refuse_to_overwrite(store: CheckpointStore, settings: StoreSettings) -> Header | None:

@@ -9,18 +9,20 @@ from streamrec.checkpoint.redis_store import RedisStore
 from streamrec.checkpoint.sqlite import SqliteStore
 from streamrec.learner import quarantine, rejections, term
 from streamrec.learner.learner import run
-from streamrec.model import refit, warmup
+from streamrec.model import warmup
+from streamrec.model.factors import refit
+from streamrec.model.learning import upkeep
 
 # Sizes at which a small stream has background refits, many commits and many snapshots.
 SMALL_SIZES = [
-    (refit, "_IN_BACKGROUND", 2000),
+    (upkeep, "_IN_BACKGROUND", 2000),
     (writer, "_SMALLEST_SNAPSHOT", 1),
     (quarantine, "_RECORDS_AT_ONCE", 50),  # fewer than a refit lasts
     (term, "_BACKLOG_GAPS", (0, 0)),
 ]
 STEPS = {
-    "a refit": [(refit, "_fit")],
-    "a refit's swap": [(refit.Refitter, "_swap")],
+    "a refit": [(refit, "fit")],
+    "a refit's swap": [(upkeep.Upkeep, "_swap_in")],
     "sending rejections": [(rejections, "send")],
     **{
         name: [(RedisStore, name), (SqliteStore, name)]

@@ -45,7 +45,8 @@ def test_a_damaged_backup_and_a_missing_model_are_named(embedded, tmp_path):
     embedded.learner()
     version = embedded.learned(0).version
     command("backup", file, *embedded.store_options)
-    file.write_bytes(file.read_bytes()[:-1] + b"?")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
     assert "not a usable backup" in refusal("restore", file, "--force", *embedded.store_options)
     assert embedded.store.head() == version
 
