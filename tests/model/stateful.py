@@ -99,6 +99,8 @@ class Life:
             self.model.learn_batch(EventBatch(*columns, described))
         for event in events[: self.model.counts().events - before]:
             self.reference.learn(*event)
+        if interrupt:  # or the lost events would be a silence, and untimed ones are dated before it
+            self.now = min(self.now, max(self.reference.now, START))
 
     def learn_singly(self, events):
         model = self.model

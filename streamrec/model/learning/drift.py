@@ -20,10 +20,11 @@ _RECENT_SAMPLES, _SETTLED_SAMPLES = 500.0, 1_000.0
 _QUIET_RATINGS, _QUIET_SAMPLES = 500.0, 300.0  # before which nothing is known to compare with
 _ALLOWANCE = 0.25  # of a standard deviation, or of the usual size or error
 _LIKELIHOOD_ALLOWANCE = 0.02  # where tastes add nothing, the two predict alike
-_RATING_THRESHOLD, _ERROR_THRESHOLD, _LIKELIHOOD_THRESHOLD = 100.0, 80.0, 16.0
+_RATING_THRESHOLD, _ERROR_THRESHOLD, _LIKELIHOOD_THRESHOLD = 100.0, 80.0, 12.0
 # The most that one observation counts as, so that a few cannot raise the alarm.
 _LARGEST_SIZE, _LARGEST_ERROR, _LARGEST_LIKELIHOOD = 4.0, 8.0, 3.0
 _HIGHEST, _CLEARS, _SUSPICIOUS = 1.5, 0.3, 0.1  # levels of a sum
+_SUSPICIOUS_LIKELIHOOD = 1.6 / _LIKELIHOOD_THRESHOLD  # steady streams are below it 99% of the time
 _FOLLOWING_WHILE_WORSE = 0.02  # the usual error then moves only if the change is there to stay
 _BINNED_AT_ONCE = 64  # ratings, after which the bins fade
 _BINS_PER_UNIT = 2
@@ -106,7 +107,8 @@ def compare_errors(drift: Drift, error: float, baseline_error: float, weight: fl
 
 @step
 def is_suspicious(drift: Drift) -> bool:
-    return max(drift.worse, drift.misled) > _SUSPICIOUS and not drift.alarm
+    is_rising = drift.worse > _SUSPICIOUS or drift.misled > _SUSPICIOUS_LIKELIHOOD
+    return is_rising and not drift.alarm
 
 
 @step
