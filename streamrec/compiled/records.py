@@ -131,6 +131,10 @@ class Record:
             else:
                 self.array[name] = field.initial
 
+    def memory(self) -> memoryview:
+        """For a `packing` to read or write."""
+        return self.array.reshape(1).view(np.uint8).data
+
     def numbers(self) -> NDArray[np.float64]:
         """A flat view of a record that holds nothing but `Float64`s."""
         return self.array.reshape(1).view(np.float64)

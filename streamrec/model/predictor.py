@@ -24,6 +24,7 @@ from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.learning import drift
 from streamrec.model.queries import PAIRS_AT_ONCE, Pair, Queries
 from streamrec.model.ranking.search import ALL_ITEMS
+from streamrec.model.rating.profile import Subject
 from streamrec.model.results import (
     Concept,
     Counts,
@@ -49,6 +50,7 @@ REASONS = 5  # the most that an answer gives
 _ANSWER = Pair.rating, Pair.std, Pair.baseline, Pair.known_user, Pair.known_item
 _write_pair = Pair.packing(Pair.user, Pair.item, Pair.time).pack_into
 _read_answer = Pair.packing(*_ANSWER).unpack_from
+_read_entries = Subject.packing(Subject.entries).unpack_from
 
 
 class Predictor:
@@ -65,6 +67,7 @@ class Predictor:
         # A prediction takes a few microseconds, so these look-ups are made once.
         self._user_row, self._item_row = self._users.rows.get, self._items.rows.get
         self._first_pair = self._queries.pairs.array.view(np.uint8).data
+        self._subject = self._profile.subject.memory()
         self._lock = threading.RLock()
         guard_from_forks(self)
 
@@ -182,7 +185,7 @@ class Predictor:
             listed += [
                 Recommendation(names[i], score, rating, title(i)) for i, score, rating in best
             ]
-            if n and self._profile.subject.entries:
+            if n and _read_entries(self._subject)[0]:
                 listed.source = "personal"
             if explain:
                 for entry, (item, _, _) in zip(listed, best, strict=True):

@@ -15,7 +15,7 @@ from streamrec.model.rating.fold_in import FoldIn
 from streamrec.model.rating.leverage import Leverage
 from streamrec.model.rating.profile import MAX_ENTRIES, Profile
 from streamrec.model.storage.history import is_held, slot_before
-from streamrec.model.storage.records import RATED
+from streamrec.model.storage.records import CHUNK_SLOTS, RATED, UNRATED
 from streamrec.model.storage.tables import Model
 
 PAIRS_AT_ONCE = 8192  # they stay in the cache
@@ -113,11 +113,11 @@ def recommend(
     if not include_seen:
         for rating in queries.fold.profile.given[:given]:
             search.rule_out(queries.search, rating.item)
-        slot = model.users[user_row].last_slot
-        while slot:
-            if is_held(model, model.slots[slot]):
-                search.rule_out(queries.search, model.slots[slot].item)
-            slot = slot_before(model, slot)
+        chunk = model.users[user_row].last_slot // CHUNK_SLOTS
+        while chunk:  # a removed item is in no list anyway
+            for held in model.slots[chunk * CHUNK_SLOTS : (chunk + 1) * CHUNK_SLOTS]:
+                search.rule_out(queries.search, held.item * (held.kind != UNRATED))
+            chunk = model.chunks[chunk].previous
     found = search.find_best(queries.search, n, candidates)
     for listed in queries.search.best[:found]:
         listed.rating = scale.on_scale(

@@ -20,7 +20,7 @@ from streamrec.linalg.subspace import RUN, Cells, leading_triplets
 from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.items.summary import ACTIVITY_SHRINKAGE, TASTE_SHRINKAGE
 from streamrec.model.state import LEARNER_ONLY
-from streamrec.model.storage.changes import mark_rows
+from streamrec.model.storage.changes import mark_row
 from streamrec.model.storage.groups import Group
 from streamrec.model.storage.records import Item
 from streamrec.model.storage.store import Store
@@ -99,7 +99,7 @@ class ContentFit:
 
     def _note_change(self, item: int) -> None:
         self._progress.changes += 1
-        mark_rows(self._model.changed.content, np.array([item], np.int32))
+        mark_row(self._model.changed.content, item)
 
     def fit_if_cheap(self, events_held: int) -> None:
         cheap = _CHEAP_ITEMS + events_held * _CHEAP_ITEMS_PER_EVENT

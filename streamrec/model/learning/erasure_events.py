@@ -11,7 +11,7 @@ from streamrec.model.learning.descriptions import describe
 from streamrec.model.learning.erasure import Slots
 from streamrec.model.learning.learner import EVENTS_AT_ONCE, Event
 from streamrec.model.learning.upkeep import Upkeep
-from streamrec.model.storage.changes import mark_rows
+from streamrec.model.storage.changes import mark_row
 from streamrec.model.storage.ids import Erasures
 from streamrec.model.storage.records import CHUNK_SLOTS, Chunk, Item, Slot, User
 from streamrec.model.storage.store import Store
@@ -116,12 +116,12 @@ def _erase_user(upkeep: Upkeep, name: str, time: float, slots: Slots) -> None:
 
 def _note_erased_user(store: Store, row: int, time: float) -> None:
     _note(store, store.model.users[row], time)
-    mark_rows(store.model.changed.users, np.array([row], np.int32))
+    mark_row(store.model.changed.users, row)
 
 
 def _note_removed_item(store: Store, row: int, time: float) -> None:
     _note(store, store.model.items[row], time)
-    mark_rows(store.model.changed.items, np.array([row], np.int32))
+    mark_row(store.model.changed.items, row)
 
 
 def _note(store: Store, row: User | Item, time: float) -> None:

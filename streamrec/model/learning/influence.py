@@ -14,9 +14,7 @@ _FREE_EVENTS, _FREE_MULTIPLE, _STEEPNESS = 400, 8, 6
 _BURST_EVENTS = 1000.0  # a user's events count as one burst for about so many of the stream's
 _BURST_IN_DRIFT = 10.0  # events of a burst that count in full, for the alarm
 _BURST_IN_SCALE = 64.0  # and for the mean and the spread
-_LONG_BURST = (
-    25.0  # ratings, after which the rest of it adds too little to seem a shift of them all
-)
+_LONG_BURST = 25.0  # ratings, after which the rest adds too little to seem a shift of them all
 # In standard units. Ratings further out say that the scale has changed, which one user cannot say:
 # a whole burst of them counts as 1.6. The alarms are stricter, since real ratings reach the first.
 _RARE, _OUTLYING = 3.2, 4.5

@@ -35,6 +35,9 @@ class Progress(Record):
     widenings: Int64
 
 
+_read_widenings = Progress.packing(Progress.widenings).unpack_from
+
+
 class Index(Tables):
     model: Model
     progress: Progress
@@ -46,6 +49,10 @@ class Index(Tables):
     activity: Singles
     content: Singles
     changed: Rows[Int32]
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model=model)
+        self._progress_memory = self.progress.memory()
 
     def resize(self, items: int) -> None:
         shape = self.model.shape
@@ -61,7 +68,7 @@ class Index(Tables):
         self.progress.widenings = _UNSORTED
 
     def sort_if_loose(self, items: int) -> None:
-        if self.progress.widenings > _WIDENINGS * items:
+        if _read_widenings(self._progress_memory)[0] > _WIDENINGS * items:
             count = self.model.sizes.items
             trends = self.model.items.column(Item.features, ItemFeatures.slow_trend)[:count]
             order = np.argsort(-trends.astype(np.float32), kind="stable").astype(np.int32)

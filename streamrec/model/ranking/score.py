@@ -92,8 +92,8 @@ class Ranker(Tables):
 
 
 @inlined_step
-def own_features(ranker: Ranker, stored: ItemFeatures) -> Vector:
-    return clamp(load(stored) - load(ranker.origin), load(ranker.lowest), load(ranker.highest))
+def own_features(ranker: Ranker, stored: Vector) -> Vector:
+    return clamp(stored - load(ranker.origin), load(ranker.lowest), load(ranker.highest))
 
 
 @inlined_step
@@ -115,7 +115,7 @@ def personal_features(ranker: Ranker, item_row: int, x: PersonalFeatures) -> Non
 @inlined_step
 def score(ranker: Ranker, item_row: int) -> float:
     """Leaves the item's features in `ranker.scored`."""
-    own = own_features(ranker, ranker.model.items[item_row].features)
+    own = own_features(ranker, load(ranker.model.items[item_row].features))
     weights, x = ranker.weights, ranker.scored
     assign(x.item, own)
     personal_features(ranker, item_row, x.personal)

@@ -29,9 +29,11 @@ from streamrec.linalg.ridge import inner
 from streamrec.model.ranking import index, score
 from streamrec.model.ranking.index import BLOCK, GROUP, Index, Range
 from streamrec.model.ranking.score import Ranker
+from streamrec.model.ranking.votes import damped
 from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
 
 ALL_ITEMS = -1  # in place of a count of candidates
+_STEEP = 1e100  # takes any weight that matters beyond 1
 _ROUNDING = 1e-4  # by which a bound in single precision may fall short
 
 
@@ -44,8 +46,7 @@ class Listed(Record):
 class Slopes(Record):
     """How fast the score can rise with each thing that a range knows."""
 
-    rising: ItemFeatures  # the positive weights, for the highest values
-    falling: ItemFeatures  # and the negative ones, for the lowest
+    rising: ItemFeatures  # 1 where the highest value scores best, and 0 where the lowest does
     activity_norm: Float64
     taste_norm: Float64
     content: Float64  # all that it can add, since its length is 1 at most
@@ -119,10 +120,11 @@ def _offer_all(search: Search, n: int) -> None:
         prefetch(search.closed_in, item_row)
         prefetch(model.vectors, item_row * model.shape.width)
         prefetch(model.vectors, item_row * model.shape.width + LANES)
-    for item_row in voted:
-        _offer(search, n, item_row)
-
     _set_slopes(search)
+    for item_row in voted:
+        if _bound_with_votes(search, item_row) >= best[0].score:
+            _offer(search, n, item_row)
+
     count = search.index.progress.items
     for first in range(0, count, GROUP):
         group = search.index.groups[first // GROUP]
@@ -135,7 +137,7 @@ def _offer_all(search: Search, n: int) -> None:
                 _scan(search, n, block, bound)
 
 
-@inlined_step
+@step
 def _offer(search: Search, n: int, item_row: int) -> None:
     if search.closed_in[item_row] != search.round.number:
         rule_out(search, item_row)
@@ -148,8 +150,7 @@ def _offer(search: Search, n: int, item_row: int) -> None:
 def _set_slopes(search: Search) -> None:
     ranker, slopes, shape = search.ranker, search.slopes, search.ranker.model.shape
     own, weights, liking = load(ranker.weights.item), ranker.weights.personal, ranker.liking
-    assign(slopes.rising, clamp(own, own * 0.0, own * 0.0 + math.inf))
-    assign(slopes.falling, own - load(slopes.rising))
+    assign(slopes.rising, clamp(own * _STEEP, own * 0.0, own * 0.0 + 1.0))
     activity, content = search.activity, search.content
     for lane in range(0, len(activity), LANES):
         recent = lanes(ranker.recent, lane) * weights.recent_activity
@@ -169,12 +170,31 @@ def _set_slopes(search: Search) -> None:
 def _bound(search: Search, bounds: Range) -> float:
     """The most that an item in the range can score, but for its activity and content."""
     ranker, slopes = search.ranker, search.slopes
-    bound: float = dot(score.own_features(ranker, bounds.highest), load(slopes.rising))
-    bound += float(dot(score.own_features(ranker, bounds.lowest), load(slopes.falling)))
+    lowest = load(bounds.lowest)
+    best = lowest + (load(bounds.highest) - lowest) * load(slopes.rising)
+    bound: float = dot(score.own_features(ranker, best), load(ranker.weights.item))
     if ranker.situation.has_history:
         gap = max(ranker.situation.usual_popularity - bounds.highest.popularity, 0.0)
         bound -= ranker.weights.personal.familiarity * gap
     return bound + slopes.taste_norm * bounds.taste_norm + _ROUNDING
+
+
+@inlined_step
+def _item_bound(search: Search, item_row: int) -> float:
+    """Likewise for one item, at a fraction of the cost of its score."""
+    ranker, item = search.ranker, search.ranker.model.items[item_row]
+    bound: float = dot(score.own_features(ranker, load(item.features)), load(ranker.weights.item))
+    return bound + search.slopes.taste_norm * item.taste_norm + _ROUNDING
+
+
+@inlined_step
+def _bound_with_votes(search: Search, item_row: int) -> float:
+    model, weights = search.ranker.model, search.ranker.weights.personal
+    tally, start = search.ranker.votes.tallies[item_row], item_row * model.shape.width
+    activity = search.activity
+    bound = inner(activity, 0, model.vectors, start + model.shape.activity_start, len(activity))
+    bound += weights.near_votes * damped(tally.near) + weights.far_votes * damped(tally.far)
+    return bound + _item_bound(search, item_row) + search.slopes.content
 
 
 @inlined_step
@@ -196,16 +216,19 @@ def _scan(search: Search, n: int, block: int, bound: float) -> None:
         store(search.block_bounds, 0, sums)
         for at in range(min(BLOCK, held.progress.items - start)):
             if search.block_bounds[at] >= worst.score:
-                _offer(search, n, held.order[start + at])
+                item_row = held.order[start + at]
+                if search.block_bounds[at] - bound + _item_bound(search, item_row) >= worst.score:
+                    _offer(search, n, item_row)
 
 
 @inlined_step
 def _dots(direction: Singles, at: int, columns: Singles, start: int) -> Vector:
     """`LANES` numbers of a direction, dotted with each item of a block."""
-    dots = lanes(columns, start) * direction[np.uint64(at)]
-    for lane in range(1, LANES):
-        dots += lanes(columns, start + lane * BLOCK) * direction[np.uint64(at + lane)]
-    return dots
+    even = odd = lanes(columns, start) * 0.0  # two sums, so that neither waits for the other
+    for lane in range(0, LANES, 2):
+        even += lanes(columns, start + lane * BLOCK) * direction[np.uint64(at + lane)]
+        odd += lanes(columns, start + (lane + 1) * BLOCK) * direction[np.uint64(at + lane + 1)]
+    return even + odd
 
 
 @inlined_step

@@ -42,7 +42,7 @@ class Votes(Tables):
     profile: Profile
     neutral: Neutral
     ballot: Ballot
-    items: Annotated[Rows[Int32], _MAX_VOTES]
+    items: Annotated[Rows[Int32], _MAX_VOTES + 1]
     tallies: Rows[Tally]  # for each item
 
 
@@ -89,9 +89,8 @@ def _walk(votes: Votes, slot: int, way: int, steps: int, near: float, far: float
         other = votes.profile.model.slots[slot]
         if other.kind == INTERACTED or (other.kind == RATED and other.value > ballot.disliked):
             tally = votes.tallies[other.item]
-            if tally.far == 0:
-                votes.items[ballot.items] = other.item
-                ballot.items += 1
+            votes.items[ballot.items] = other.item
+            ballot.items += tally.far == 0  # a branch here would be guessed wrong too often
             tally.near += near
             tally.far += far
         near, far = near * _NEAR_DISTANCE, far * _FAR_DISTANCE

@@ -24,9 +24,7 @@ _OWN_NOISE_PRIOR, _OWN_NOISE_MEMORY = 8, 64  # in ratings
 _MEAN_PRIOR = 3  # ratings that say 0, in the running mean of an item's raters' biases
 _NOISE_MEMORY = 10_000.0  # ratings
 _LEAST_NOISE = 1e-4  # where all ratings are alike, since it is divided by
-_RECOVERING_NOISE = (
-    0.1  # errors are clipped as if it were this at least, or it could not rise again
-)
+_RECOVERING_NOISE = 0.1  # errors are clipped as if it were this at least, or it could not rise
 _LARGEST_SQUARED_ERROR = 25.0  # that counts, beside the usual one
 _LARGEST_INNOVATION = 4.0  # so that one rating cannot turn the taste SVD
 _LARGEST_RESIDUAL = 30.0  # that fits two bytes

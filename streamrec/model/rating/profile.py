@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import numpy as np
+
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Flag, Float64, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Tables
@@ -81,14 +83,14 @@ def entries_after(profile: Profile, place: int) -> int:
     return max(place - max(min(profile.subject.given, FOLDED_RATINGS) - 1, 0), 0)
 
 
-@step
+@inlined_step
 def _take(profile: Profile, which: int, count: int, most: int) -> int:
     """Add entries from one of the user's lists to the `count` there are. Returns the new count."""
     model, has_given = profile.model, profile.subject.given > 0
     chunk, end = profile.user[0].newest_chunks[which], count + most
     while chunk and count < end:
         for slot in range((chunk + 1) * CHUNK_SLOTS - 1, chunk * CHUNK_SLOTS - 1, -1):
-            held = model.slots[slot]
+            held = model.slots[np.uint64(slot)]  # unsigned spares a test of the sign
             is_replaced = has_given and profile.is_given[held.item]
             if count < end and is_on_list(model, slot, which) and not is_replaced:
                 profile.entries[count], profile.slots[count] = held, slot

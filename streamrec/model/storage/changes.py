@@ -26,6 +26,10 @@ def mark_item(model: Model, item: int) -> None:
     mark(model.changed.items_since_search, item)
 
 
+def mark_row(bits: Bits, row: int) -> None:
+    mark_rows(bits, np.array([row], np.int32))
+
+
 def mark_rows(bits: Bits, rows: NDArray[np.int32]) -> None:
     _mark_rows(bits.array, rows)
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.compiled.decorators import kernel, step
+from streamrec.compiled.decorators import inlined_step, kernel, step
 from streamrec.compiled.records import Int32s, Record
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.model.storage.changes import mark
@@ -33,7 +33,7 @@ def list_of(kind: int) -> int:
     return INTERACTIONS if kind == INTERACTED else RATINGS
 
 
-@step
+@inlined_step
 def is_on_list(model: Model, slot: int, which: int) -> bool:
     return list_of(model.slots[slot].kind) == which and is_held(model, model.slots[slot])
 

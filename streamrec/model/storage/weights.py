@@ -112,7 +112,7 @@ def feature(
 class ItemFeatures(Record):
     """What ranks an item for everyone. Each item stores them."""
 
-    # Logarithms of fading counts, plus the clocks of `clock.py`. Below the floor is mere noise.
+    # Logarithms of fading counts, plus the clocks of `trends.py`. Below the floor is mere noise.
     fast_trend: Float64 = feature(0.5, -0.35, 0.0, lowest=-1)
     medium_trend: Float64 = feature(0.8, -0.5, -0.1, lowest=-2.5)
     slow_trend: Float64 = feature(0.3, -0.1, 0.0, lowest=0)
