@@ -6,8 +6,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from streamrec.events.batch import EventBatch, Kind
+from streamrec.events.batch import Description, EventBatch, Kind
 from streamrec.events.columns import slice_batch
 from streamrec.events.files.choices import FileChoices
 from streamrec.events.files.items import read_items
@@ -15,6 +16,7 @@ from streamrec.events.files.ratings import read_events
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 MOVIELENS, MOVIETWEETINGS = PUBLIC_SETS = "ml-latest-small", "movietweetings-100k"
+RETAIL, DIGINETICA = SHOP_SETS = "online-retail", "diginetica"
 _SUFFIXES = {MOVIELENS: "csv", MOVIETWEETINGS: "dat"}
 _START = 1_600_000_000.0
 _YEAR = 365 * 86_400
@@ -24,22 +26,28 @@ _GENRES = 20
 
 def public_file(name: str, stem: str = "ratings") -> Path:
     """The `ratings` or `movies` file of one of PUBLIC_SETS."""
-    path = SHARED / name / f"{stem}.{_SUFFIXES[name]}"
-    if not path.is_file():
-        sys.exit(f"This benchmark reads {path}, which is missing; see docs/accuracy.md.")
-    return path
+    return _existing(SHARED / name / f"{stem}.{_SUFFIXES[name]}")
 
 
 @cache
 def public(name: str) -> EventBatch:
-    """The ratings of one of PUBLIC_SETS."""
+    """The ratings of one of PUBLIC_SETS, or the interactions of one of SHOP_SETS."""
+    if name in SHOP_SETS:
+        return _interactions(_order_lines() if name == RETAIL else _clicks())
     return read_events(public_file(name), FileChoices(), None, print)
 
 
 @cache
 def catalogue(name: str) -> EventBatch:
-    """The titles and genres of one of PUBLIC_SETS, as ITEM events."""
+    """The titles and genres of one of PUBLIC_SETS, or the titles of RETAIL, as ITEM events."""
+    if name == RETAIL:
+        return _product_titles()
     return read_items(public_file(name, "movies"), FileChoices(), print)
+
+
+def in_test_visit() -> np.ndarray:
+    """For each click of DIGINETICA, whether the published split tests on its visit."""
+    return _clicks()["test"].to_numpy()
 
 
 def first(events: EventBatch, count: int) -> EventBatch:
@@ -109,6 +117,52 @@ def long_tailed(
     stars = (np.round(2 * values) / 2).clip(0.5, 5)
     times = np.linspace(_START, _START + 3 * _YEAR, ratings).round()
     return _batch(user_rows, item_rows, stars, times)
+
+
+def _existing(path):
+    if not path.is_file():
+        sys.exit(f"This benchmark reads {path}, which is missing; see docs/accuracy.md.")
+    return path
+
+
+@cache
+def _order_lines():
+    """The lines that have a customer and are not returns. The file is in time order."""
+    lines = pl.read_csv(_existing(SHARED / RETAIL / "orders.csv.gz"), infer_schema=False)
+    bought = lines.filter(pl.col("CustomerID").is_not_null(), pl.col("Quantity").cast(int) > 0)
+    return bought.select(
+        user="CustomerID",
+        item="StockCode",
+        timestamp=pl.col("InvoiceDate").str.to_datetime("%Y-%m-%d %H:%M:%S").dt.epoch("s"),
+        title=pl.col("Description").str.strip_chars(),
+    )
+
+
+@cache
+def _clicks():
+    path = _existing(SHARED / DIGINETICA / "clicks.csv.gz")
+    return pl.read_csv(path, schema_overrides={"item": pl.String})
+
+
+def _interactions(table):
+    kinds = np.full(len(table), Kind.INTERACT, np.uint8)
+    times = table["timestamp"].to_numpy().astype(float)
+    users, items = table["user"].to_list(), table["item"].to_list()
+    return EventBatch(kinds, users, items, np.ones(len(table)), times)
+
+
+def _product_titles():
+    """Some products were renamed; each keeps its first title, which tells nothing of the future."""
+    products = _order_lines().unique("item", keep="first", maintain_order=True)
+    count = len(products)
+    return EventBatch(
+        np.full(count, Kind.ITEM, np.uint8),
+        [""] * count,
+        products["item"].to_list(),
+        np.zeros(count),
+        np.full(count, np.nan),
+        {at: Description(title) for at, title in enumerate(products["title"])},
+    )
 
 
 def _random_cells(random):

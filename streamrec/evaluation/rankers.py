@@ -26,7 +26,7 @@ def default_rankers(
 
 
 class Trending:
-    """The unseen items with the most activity, counted with a half-life in events."""
+    """The items with the most activity, counted with a half-life in events."""
 
     def __init__(self, activity: Activity, half_life: float = 2000) -> None:
         self._activity = activity
@@ -36,13 +36,15 @@ class Trending:
         self._leaders: Rows = np.empty(0, np.intp)
         self._counted = 0
 
-    def top(self, step: int, n: int) -> Rows:
+    def top(self, step: int, n: int, include_seen: bool = False) -> Rows:
         steps = np.arange(self._counted, step)
         items = self._activity.items[steps]
         np.logaddexp.at(self._log_counts, items, self._growth * steps)
         self._counted = step
         # Counts only rise, so only an item just counted can have joined the leaders.
         self._leaders = self._best(np.concatenate([self._leaders, items]))[:_LEADERS]
+        if include_seen:
+            return self._leaders[:n]
         seen = self._activity.items[self._activity.history(step)]
         unseen = self._leaders[~np.isin(self._leaders, seen)]
         if len(unseen) < n and len(self._leaders) == _LEADERS:
@@ -67,12 +69,15 @@ class Served:
         self._model = new_model(settings, progress)
         self._learned = 0
 
-    def top(self, step: int, n: int) -> Rows:
+    def top(self, step: int, n: int, include_seen: bool = False) -> Rows:
         events, position = self._activity.events, int(self._activity.positions[step])
         self._model.learn_batch(slice_batch(events, self._learned, position))
         self._learned = position
         time = float(events.timestamps[position])
         listed = self._model.recommend(
-            events.users[position], n, timestamp=None if math.isnan(time) else time
+            events.users[position],
+            n,
+            timestamp=None if math.isnan(time) else time,
+            include_seen=include_seen,
         )
         return self._activity.item_ids.rows(entry.item for entry in listed)
