@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from streamrec.cli.evaluate_lists import print_lists, score_lists
 from streamrec.cli.options.declaring import json_option, option
 from streamrec.cli.options.file import file_options, input_file, items_option
 from streamrec.cli.options.model import GivenSettings, model_options
@@ -16,7 +17,6 @@ from streamrec.events.files.choices import FileChoices
 
 if TYPE_CHECKING:
     from streamrec.events.batch import EventBatch
-    from streamrec.model.settings import ModelSettings
 
 _DEFAULT_HOLDOUT = 0.2
 _PROTOCOLS = {
@@ -47,6 +47,12 @@ _PROTOCOLS = {
     help=f"Repeatable: {', '.join([SERVED, *CLASSIC])} or all. By default, streamrec and baseline.",
 )
 @option("--ranking", is_flag=True, help="Also score top-10 lists along FILE's stream.")
+@option(
+    "--orders/--no-orders",
+    default=None,
+    help="Whether a user's interactions with one timestamp are an order, so that lists are also "
+    "scored against the next order. By default the file decides.",
+)
 @option("--queries", type=click.IntRange(1), default=5000, help="How many lists to score at most.")
 @option(
     "--plot",
@@ -64,6 +70,7 @@ def command(
     seed: int,
     methods: tuple[str, ...],
     ranking: bool,
+    orders: bool | None,
     queries: int,
     plot: Path | None,
     items_file: str | None,
@@ -107,8 +114,8 @@ def command(
         result["methods"] = {name: score._asdict() for name, score in report.scores().items()}
     elif needs_ratings:
         raise InvalidInput(f"{file} has no ratings to predict; score it with --ranking alone")
-    if ranking or not report:
-        result["ranking"] = _ranking(events, queries, seed, settings)
+    if ranking or orders or not report:
+        result |= score_lists(events, orders, queries, seed, settings)
     (print_json if as_json else _print)(result)
     if plot and figure and report:
         save_plot(figure, report, _PROTOCOLS[report.protocol].format(**result), plot)
@@ -139,19 +146,6 @@ def _chosen(methods: tuple[str, ...], events: "EventBatch") -> list[str]:
     return [*single_methods(tagged), "blend", SERVED]
 
 
-def _ranking(
-    events: "EventBatch", queries: int, seed: int, settings: "ModelSettings"
-) -> dict[str, Any]:
-    from streamrec.evaluation.rankers import default_rankers
-    from streamrec.evaluation.ranking import LIST_LENGTH, Activity, rank
-
-    activity = Activity(events)
-    steps = activity.queries(queries, seed)
-    scores = rank(activity, steps, default_rankers(activity, settings, progress), progress)
-    methods = {name: score._asdict() for name, score in scores.items()}
-    return {"queries": len(steps), "n": LIST_LENGTH, "methods": methods}
-
-
 def _print(result: dict[str, Any]) -> None:
     print_line("{events:,} events, {users:,} users, {items:,} items".format(**result))
     if result["methods"]:
@@ -164,21 +158,4 @@ def _print(result: dict[str, Any]) -> None:
         print_table(("Method", "RMSE", "MAE", "Seconds"), rows, title)
     if served := result["methods"].get(SERVED):
         print_line(f"streamrec's 90% interval held {served['interval_coverage']:.1%} of them.")
-    if ranking := result.get("ranking"):
-        print_line()
-        lists = [
-            (
-                name,
-                f"{score['ndcg']:.4f}",
-                f"±{score['ndcg_error']:.4f}",
-                f"{score['hit_rate']:.1%}",
-                f"{score['coverage']:.1%}",
-                score["seconds"],
-            )
-            for name, score in ranking["methods"].items()
-        ]
-        print_table(
-            ("Method", f"NDCG@{ranking['n']}", "Error", "Hit rate", "Coverage", "Seconds"),
-            lists,
-            f"Ranking: {ranking['queries']:,} lists, each asked before an item the user then liked",
-        )
+    print_lists(result)

@@ -1,5 +1,7 @@
 """Small seeded streams for the evaluation tests."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from streamrec.evaluation.ratings import Ratings
@@ -27,6 +29,12 @@ def tastes(users=60, items=40, density=0.4, seed=0):
 
 def rated(rows):
     return events_of(*((Kind.RATE, *row) for row in rows))
+
+
+def interactions(rows):
+    """A batch from (user, item, seconds after the start) rows."""
+    events = events_of(*((Kind.INTERACT, user, item, 1) for user, item, _ in rows))
+    return replace(events, timestamps=1.7e9 + np.array([time for *_, time in rows], float))
 
 
 def table(rows, tags=None):

@@ -89,7 +89,9 @@ def test_ranking_beside_the_ratings(run, ratings):
     result = run("evaluate", ratings, "--ranking", "--queries", 50, "--json")
     assert "streamrec" in result["methods"]
     assert (result["ranking"]["queries"], result["ranking"]["n"]) == (50, 10)
-    assert list(result["ranking"]["methods"]) == ["most-rated", "trending", "streamrec"]
+    peers = ["most-rated", "trending", "what-follows", "cosine-neighbours"]
+    assert list(result["ranking"]["methods"]) == [*peers, "streamrec"]
+    assert "next_order" not in result
     for score in result["ranking"]["methods"].values():
         assert 0 < score["ndcg"] < score["hit_rate"] < 1
         assert 0.25 <= score["coverage"] <= 1

@@ -51,7 +51,7 @@ def test_a_stream_with_nothing_to_find_says_so():
 @pytest.mark.parametrize("half_life", [50, math.inf])
 @pytest.mark.parametrize("leaders", [12, 1024])
 def test_trending_against_counting_afresh(half_life, leaders, monkeypatch):
-    monkeypatch.setattr("streamrec.evaluation.rankers._LEADERS", leaders)
+    monkeypatch.setattr("streamrec.evaluation.peers.trending._LEADERS", leaders)
     rows = tastes()
     activity = Activity(rated(rows))
     trending = Trending(activity, half_life)

@@ -1,0 +1,1 @@
+"""Simple rankers to compare lists with. Each knows every event before a query, and no other."""
