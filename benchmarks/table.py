@@ -24,6 +24,11 @@ def verdict(met: bool) -> str:
     return "met" if met else "**not met**"
 
 
+def measured_verdict(margin: float, error: float) -> str:
+    """For a sampled figure that lies `margin` above its target."""
+    return "above by less than its error" if 0 <= margin < error else verdict(margin >= 0)
+
+
 def _cell(value: object) -> str:
     match value:
         case None:

@@ -15,7 +15,7 @@ class CosineNeighbours(Personal):
     """
 
     def __init__(
-        self, activity: Activity, last: int = 10, decay: float = 0.7, shrink: float = 10
+        self, activity: Activity, last: int = 10, decay: float = 0.5, shrink: float = 10
     ) -> None:
         super().__init__(activity)
         self._last, self._decay, self._shrink = last, decay, shrink

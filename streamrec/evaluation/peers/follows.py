@@ -25,7 +25,7 @@ class Follows(Personal):
         self,
         activity: Activity,
         last: int = 10,
-        decay: float = 0.7,
+        decay: float = 0.5,
         reach: int = 10,
         backward: float = 0.5,
         half_life: float = 64_000,
