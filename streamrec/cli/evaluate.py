@@ -46,7 +46,7 @@ _PROTOCOLS = {
     metavar="NAME",
     help=f"Repeatable: {', '.join([SERVED, *CLASSIC])} or all. By default, streamrec and baseline.",
 )
-@option("--ranking", is_flag=True, help="Also score top-10 lists along FILE's stream.")
+@option("--ranking", is_flag=True, help="Also score top-10 lists, beside simple live methods.")
 @option(
     "--orders/--no-orders",
     default=None,

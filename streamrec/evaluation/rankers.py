@@ -30,10 +30,15 @@ def default_rankers(
 def order_rankers(
     activity: Activity, settings: ModelSettings | None = None, progress: Progress = silent
 ) -> dict[str, Ranker]:
-    """For the next order, where a customer's own items may be listed too."""
-    rankers = default_rankers(activity, settings, progress)
-    served = rankers.pop(SERVED)
-    return rankers | {"most-bought": MostBought(activity), SERVED: served}
+    """For the next order, which a customer's whole history foretells better than its last lines."""
+    return {
+        "most-rated": Trending(activity, half_life=math.inf),
+        "trending": Trending(activity),
+        "what-follows": Follows(activity, last=100, decay=1, reach=3, backward=1, trend=1),
+        "cosine-neighbours": CosineNeighbours(activity, last=1000, decay=0.99),
+        "most-bought": MostBought(activity),
+        SERVED: Served(activity, settings, progress),
+    }
 
 
 class Served:

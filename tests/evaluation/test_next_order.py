@@ -106,7 +106,7 @@ def test_the_command_leads_with_the_next_order(run, tmp_path):
     shown = run(*arguments).stdout
     assert shown.index("Next order: 60 lists") < shown.index("flatters") < shown.index("Ranking:")
     methods = run(*arguments, "--json")["next_order"]["methods"]
-    # The three favourites come first, and no order's fourth item has been bought by its customer.
+    # The three favourites come first, whatever becomes of an order's fourth item.
     favourites = 1 + 1 / math.log2(3) + 1 / 2
     assert methods["most-bought"]["ndcg"] >= favourites / (favourites + 1 / math.log2(5))
     assert "streamrec" in methods

@@ -9,7 +9,7 @@ from benchmarks.session_knn import SessionKNN
 from streamrec.evaluation.peers.cosine import CosineNeighbours
 from streamrec.evaluation.peers.follows import Follows
 from streamrec.evaluation.peers.most_bought import MostBought
-from streamrec.evaluation.rankers import order_rankers
+from streamrec.evaluation.rankers import default_rankers, order_rankers
 from streamrec.evaluation.ranking import Activity
 from tests.evaluation.streams import interactions
 
@@ -104,7 +104,8 @@ def test_no_ranker_sees_the_future(step, include_seen):
 
     def lists(stream):
         activity = Activity(stream)
-        rankers = order_rankers(activity) | {"knn": SessionKNN(activity, 5, 0.7, 8, 100, 0.5)}
-        return {name: listed(r, activity, step, 10, include_seen) for name, r in rankers.items()}
+        rankers = [*default_rankers(activity).values(), *order_rankers(activity).values()]
+        rankers.append(SessionKNN(activity, 5, 0.7, 8, 100, 0.5))
+        return [listed(ranker, activity, step, 10, include_seen) for ranker in rankers]
 
     assert lists(events) == lists(changed)
