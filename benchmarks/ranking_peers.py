@@ -102,6 +102,7 @@ BEST = {
         KNN: ("tfidf", 300, 0),
     },
     Task(DIGINETICA, NEXT_CLICK): {
+        TRENDING: (60,),
         SESSIONS: (10, 0.7, 200, 1024000, 1),
     },
 }
