@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
@@ -20,6 +21,7 @@ from streamrec.compiled.records import CACHE_LINE
 LANES = 16  # the length of what `lanes` loads
 _FAST = ("contract", "reassoc", "nsz")
 
+single: Callable[[float], float] = np.float32  # type: ignore[assignment]
 Vector = Any  # as kernels annotate it: it exists only in compiled code
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 

@@ -5,7 +5,7 @@ from streamrec.compiled.hashing import HASH_BITS, mix
 from streamrec.model.storage.records import Totals
 
 _DRAWS = 64  # for each event. Each use has its own, so that they are independent:
-SAMPLING_DRAW, POOL_DRAW, FIRST_RIVAL_DRAW, CONTEXT_DRAW = 0, 1, 2, _DRAWS - 1
+SAMPLING_DRAW, CONTEXT_DRAW = 0, _DRAWS - 1
 
 
 @step

@@ -9,6 +9,7 @@ from streamrec.compiled.decorators import step
 from streamrec.model.storage.records import Clock, User
 
 DAY = 86_400.0
+VISIT_PAUSE = 1800.0  # seconds with no event of a user's, which end their visit
 _LEAP = 7 * DAY  # a smaller one does little harm if it is wrong, and is soon caught up with
 _CONFIRMING = 64  # events, after which the next leap starts from the end of this one
 _OBJECTION_WEIGHT = 4  # a wrong clock does more harm than a backfill that is taken for live

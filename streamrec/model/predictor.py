@@ -22,8 +22,10 @@ from streamrec.model.factors.concepts import concepts
 from streamrec.model.filters import Filters, Id
 from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.learning import drift
-from streamrec.model.queries import PAIRS_AT_ONCE, Pair, Queries
-from streamrec.model.ranking.search import ALL_ITEMS
+from streamrec.model.queries import INDEX_IS_LOOSE, PAIRS_AT_ONCE, Pair, Queries
+from streamrec.model.ranking import linking, reasons
+from streamrec.model.ranking.marks import ALL_ITEMS
+from streamrec.model.ranking.stored_network import stored_experts
 from streamrec.model.rating.profile import Subject
 from streamrec.model.results import (
     Concept,
@@ -40,6 +42,7 @@ from streamrec.model.selection import select
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import State
 from streamrec.model.storage.changes import mark_rows
+from streamrec.model.storage.format_1 import changed_rows, is_format_1
 from streamrec.model.storage.ids import Erasures
 from streamrec.model.storage.records import RATED, Item, Slot, User
 from streamrec.model.storage.store import settings_of
@@ -59,11 +62,13 @@ class Predictor:
     def __init__(self, settings: ModelSettings | None = None) -> None:
         self.settings = settings or ModelSettings()
         self._store, self._catalogue = new_store(self.settings), Catalogue()
-        self._model, self._queries = self._store.model, Queries(self._store.model)
-        self._store.parts.append(self._catalogue)
+        self._model = self._store.model
+        self._queries = Queries(self._model, self._catalogue.terms)
+        self._store.parts += [self._catalogue, *stored_experts(self._queries.ranker.network)]
         self._store.items.on_growth(self._queries.resize)
         self._users, self._items = self._store.user_ids, self._store.item_ids
-        self._profile, self._search = self._queries.fold.profile, self._queries.search
+        self._profile, self._ranker = self._queries.fold.profile, self._queries.ranker
+        self._index = self._ranker.search.index
         # A prediction takes a few microseconds, so these look-ups are made once.
         self._user_row, self._item_row = self._users.rows.get, self._items.rows.get
         self._first_pair = self._queries.pairs.array.view(np.uint8).data
@@ -94,11 +99,24 @@ class Predictor:
     def apply(self, change: State) -> None:
         """Take in what the learner's `take_changes` gave. Changes must come in order."""
         with self._lock:
+            age, links = self._model.totals.age, self._model.sizes.links
             self._store.apply(change)
+            # A worker that linked format 1 for itself may have used more than the learner has.
+            self._model.links.array[self._model.sizes.links : links] = 0
+            if is_format_1(change):
+                self._link_stored(change, age)
             if "items.rows" in change:
                 mark_rows(self._model.changed.items_since_search, change["items.rows"])
             elif "items" in change:
-                self._search.index.unsort()
+                self._index.unsort()
+
+    def _link_stored(self, change: State, age: float) -> None:
+        """Format 1 has no neighbour table. `age` is the model's before the change."""
+        slots = changed_rows(self._model, change, "slots")
+        if len(slots) == self._model.sizes.slots:
+            linking.link_all(self._store)
+        else:
+            linking.link_stored(self._store, slots, age)
 
     def snapshot(self) -> State:
         """A copy of the model. Queries may run meanwhile, but `apply` must not."""
@@ -126,7 +144,7 @@ class Predictor:
             prediction = Prediction(*_read_answer(self._first_pair))
             if explain:
                 queries.explain_prediction(self._queries)
-                prediction.because = self._reasons(given, either_way=True)
+                prediction.because = self._reasons_for_rating(given)
             return prediction
 
     def predict_many(
@@ -188,9 +206,7 @@ class Predictor:
             if n and _read_entries(self._subject)[0]:
                 listed.source = "personal"
             if explain:
-                for entry, (item, _, _) in zip(listed, best, strict=True):
-                    queries.explain_recommendation(self._queries, item)
-                    entry.because = self._reasons(given, either_way=False)
+                self._explain_list(listed, given)
         return listed
 
     def similar(self, item: Id, n: int = 10, **filters: Unpack[Filters]) -> list[SimilarItem]:
@@ -201,7 +217,7 @@ class Predictor:
             best = self._best(
                 wanted if self._model.items[row].known else 0, filters, queries.similar, row
             )
-            return [self._listed(other, min(score, 1.0)) for other, score, _ in best]
+            return [self._listed(other, score) for other, score, _ in best]
 
     def ratings(self, user: Id) -> list[StoredRating]:
         """A user's ratings, the newest first."""
@@ -289,38 +305,50 @@ class Predictor:
         self, n: int, filters: Filters, find: Callable[..., int], *arguments: object
     ) -> list[tuple[int, float, float]]:
         """The rows, scores and ratings of the best items, by a kernel of `queries.py`."""
-        search, items = self._search, len(self._items.names)
-        n, excluded, candidates = min(_count(n), items), 0, ALL_ITEMS
+        ranker, excluded, allowed = self._ranker, 0, ALL_ITEMS
+        n = min(_count(n), len(self._items.names))
         if filters:
             chosen = select(filters, self._items, self._catalogue)
             if chosen.excluded is not None:
-                excluded = _put(self._queries.excluded, chosen.excluded)
+                excluded = _put(ranker.marks.excluded, chosen.excluded)
             if chosen.candidates is not None:
-                candidates = _put(search.candidates, chosen.candidates)
+                allowed = _put(ranker.marks.allowed, chosen.candidates)
         if n == 0:
             return []
-        search.best.reserve(n)
-        if candidates == ALL_ITEMS:
-            search.index.sort_if_loose(items)
-        found = find(self._queries, n, excluded, candidates, *arguments)
-        best: list[tuple[int, float, float]] = search.best.array[:found].tolist()
+        ranker.reserve(n)
+        while (found := find(self._queries, n, excluded, allowed, *arguments)) == INDEX_IS_LOOSE:
+            self._index.sort()
+        best: list[tuple[int, float, float]] = ranker.listed.array[:found].tolist()
         return best
 
-    def _reasons(self, given: list[str], *, either_way: bool) -> list[Reason]:
-        """The profile's entries with the largest contributions."""
+    def _reasons_for_rating(self, given: list[str]) -> list[Reason]:
+        """The profile's entries with the largest contributions, either way."""
         parts = self._queries.contributions.array[: self._profile.subject.entries]
-        sizes = np.abs(parts) if either_way else parts
-        reasons = []
-        for at in np.argsort(-sizes, kind="stable")[:REASONS].tolist():
-            if sizes[at] > 0:
-                entry = self._profile.entries[at]
-                # Given ratings come first among the entries, from the last backwards.
-                name = self._items.names[item] if (item := entry.item) else given[-1 - at]
-                rating = entry.value if entry.kind == RATED else None
-                reasons.append(
-                    Reason(name, rating, float(parts[at]), self._catalogue.titles.get(item))
-                )
-        return reasons
+        largest = np.argsort(-np.abs(parts), kind="stable")[:REASONS].tolist()
+        return [self._reason(at, parts[at], given) for at in largest if parts[at]]
+
+    def _explain_list(self, listed: Recommendations, given: list[str]) -> None:
+        self._queries.parts.reserve(size := len(listed) * reasons.COLUMNS)
+        queries.explain_list(self._queries, len(listed))
+        table = self._queries.parts.array[:size].reshape(-1, reasons.COLUMNS)
+        for entry, parts in zip(listed, table, strict=True):
+            found: dict[str, Reason] = {}
+            for place in np.argsort(-parts, kind="stable").tolist():
+                if parts[place] < reasons.SMALLEST or len(found) == REASONS:
+                    break
+                if place == reasons.OWN_COLUMN:
+                    reason = Reason(entry.item, None, float(parts[place]), entry.title)
+                else:
+                    reason = self._reason(self._profile.order[place], parts[place], given)
+                found.setdefault(reason.item, reason)
+            entry.because = list(found.values())
+
+    def _reason(self, at: int, part: float, given: list[str]) -> Reason:
+        entry = self._profile.entries[at]
+        # Given ratings come first among the entries, from the last backwards.
+        name = self._items.names[item] if (item := entry.item) else given[-1 - at]
+        rating = entry.value if entry.kind == RATED else None
+        return Reason(name, rating, float(part), self._catalogue.titles.get(item))
 
 
 def _put(table: Rows[int], rows: NDArray[np.int32]) -> int:

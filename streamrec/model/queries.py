@@ -7,18 +7,21 @@ from streamrec.compiled.decorators import kernel, step
 from streamrec.compiled.records import Flag, Float64, Int32, Record
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.model import clock
-from streamrec.model.ranking import reasons, score, search
-from streamrec.model.ranking.score import Ranker
-from streamrec.model.ranking.search import Search
+from streamrec.model.items.terms import Terms
+from streamrec.model.ranking import index, lists, marks, reasons
+from streamrec.model.ranking.marks import ALL_ITEMS
+from streamrec.model.ranking.ranker import Ranker
+from streamrec.model.ranking.similar import list_similar
 from streamrec.model.rating import fold_in, leverage, scale
 from streamrec.model.rating.fold_in import FoldIn
 from streamrec.model.rating.leverage import Leverage
 from streamrec.model.rating.profile import MAX_ENTRIES, Profile
 from streamrec.model.storage.history import is_held, slot_before
-from streamrec.model.storage.records import CHUNK_SLOTS, RATED, UNRATED
+from streamrec.model.storage.records import RATED
 from streamrec.model.storage.tables import Model
 
 PAIRS_AT_ONCE = 8192  # they stay in the cache
+INDEX_IS_LOOSE = -1  # in place of the length of a list: sort the index, and ask again
 
 
 class Pair(Record):
@@ -39,24 +42,20 @@ class Queries(Tables):
     fold: FoldIn
     leverage: Leverage
     ranker: Ranker
-    search: Search
     pairs: Annotated[Rows[Pair], PAIRS_AT_ONCE]
-    excluded: Rows[Int32]  # items
     contributions: Annotated[Rows[Float64], MAX_ENTRIES]  # of each entry of the profile
+    parts: Rows[Float64]  # see `reasons.write_parts`
     rated_slots: Rows[Int32]
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, terms: Terms) -> None:
         fold = FoldIn(Profile(model=model))
-        ranker = Ranker(fold)
         super().__init__(
-            model=model, fold=fold, leverage=Leverage(fold), ranker=ranker, search=Search(ranker)
+            model=model, fold=fold, leverage=Leverage(fold), ranker=Ranker(fold, terms)
         )
 
     def resize(self, items: int) -> None:
         self.fold.profile.is_given.resize(items)
-        self.ranker.votes.tallies.resize(items)
-        self.search.closed_in.resize(items)
-        self.search.index.resize(items)
+        self.ranker.resize(items)
 
 
 @step
@@ -87,7 +86,8 @@ def predict_pairs(queries: Queries, count: int, given: int) -> None:
 def explain_prediction(queries: Queries) -> None:
     """Write each entry's part in the last prediction to `contributions`."""
     model = queries.model
-    _clear_contributions(queries)
+    for at in range(queries.fold.profile.subject.entries):
+        queries.contributions[at] = 0.0
     fit = model.learned.fold_in.terms.fit
     leverage.solve(queries.leverage, 1.0, fit, fit)
     leverage.add_parts(queries.leverage, model.scale.spread, queries.contributions)
@@ -98,28 +98,22 @@ def recommend(
     queries: Queries,
     n: int,
     excluded: int,
-    candidates: int,
+    allowed: int,
     user_row: int,
     time: float,
     given: int,
     include_seen: bool,
 ) -> int:
-    """Write a user's best items to `search.best`. Returns how many there are."""
-    model = queries.model
+    """Write a user's best items to `ranker.listed`. Returns how many there are."""
+    model, ranker = queries.model, queries.ranker
+    if allowed == ALL_ITEMS and index.is_loose(ranker.search.index):
+        return INDEX_IS_LOOSE
     fold_in.fold_in(queries.fold, user_row, _when(model, user_row, time), given)
-    score.aim_at_user(queries.ranker, True)
-    score.keep_weights_sensible(queries.ranker)
-    _open_search(queries, excluded)
-    if not include_seen:
-        for rating in queries.fold.profile.given[:given]:
-            search.rule_out(queries.search, rating.item)
-        chunk = model.users[user_row].last_slot // CHUNK_SLOTS
-        while chunk:  # a removed item is in no list anyway
-            for held in model.slots[chunk * CHUNK_SLOTS : (chunk + 1) * CHUNK_SLOTS]:
-                search.rule_out(queries.search, held.item * (held.kind != UNRATED))
-            chunk = model.chunks[chunk].previous
-    found = search.find_best(queries.search, n, candidates)
-    for listed in queries.search.best[:found]:
+    marks.begin(ranker.marks, excluded, allowed)
+    ranker.marks.round.includes_rated = include_seen
+    lists.choose_for_user(ranker, include_seen)
+    found = lists.fill_up(ranker, lists.list_candidates(ranker, n), n)
+    for listed in ranker.listed[:found]:
         listed.rating = scale.on_scale(
             model.scale, fold_in.predict(queries.fold, listed.item).rating
         )
@@ -127,33 +121,17 @@ def recommend(
 
 
 @kernel
-def similar(queries: Queries, n: int, excluded: int, candidates: int, item_row: int) -> int:
+def similar(queries: Queries, n: int, excluded: int, allowed: int, item_row: int) -> int:
     """Likewise, the items most like one."""
-    score.aim_at_item(queries.ranker, item_row)
-    _open_search(queries, excluded)
-    search.rule_out(queries.search, item_row)
-    return search.find_best(queries.search, n, candidates)
-
-
-@step
-def _open_search(queries: Queries, excluded: int) -> None:
-    search.open_all(queries.search)
-    search.rule_out(queries.search, 0)
-    for item_row in queries.excluded[:excluded]:
-        search.rule_out(queries.search, item_row)
+    if allowed == ALL_ITEMS and index.is_loose(queries.ranker.search.index):
+        return INDEX_IS_LOOSE
+    marks.begin(queries.ranker.marks, excluded, allowed)
+    return list_similar(queries.ranker, item_row, n)
 
 
 @kernel
-def explain_recommendation(queries: Queries, item_row: int) -> None:
-    """Write each entry's part in an item's score in the last list to `contributions`."""
-    _clear_contributions(queries)
-    reasons.add_parts(queries.ranker, queries.leverage, item_row, queries.contributions)
-
-
-@step
-def _clear_contributions(queries: Queries) -> None:
-    for at in range(queries.fold.profile.subject.entries):
-        queries.contributions[at] = 0.0
+def explain_list(queries: Queries, count: int) -> None:
+    reasons.write_parts(queries.ranker, count, queries.parts)
 
 
 @kernel

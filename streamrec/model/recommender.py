@@ -21,7 +21,7 @@ from streamrec.events.fields import (
 from streamrec.model.export import SLOT_KINDS
 from streamrec.model.filters import Id
 from streamrec.model.items.content import ContentFit
-from streamrec.model.learning import erasure_events
+from streamrec.model.learning import erasure_events, mending
 from streamrec.model.learning.descriptions import describe
 from streamrec.model.learning.learner import EVENTS_AT_ONCE, SHARES, Event, Learner
 from streamrec.model.learning.loop import Outcome, learn_events
@@ -30,6 +30,7 @@ from streamrec.model.predictor import Predictor
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import LEARNER_ONLY, State
 from streamrec.model.storage.finite import require_finite
+from streamrec.model.storage.format_1 import is_format_1
 from streamrec.model.storage.ids import Erasures
 from streamrec.model.storage.records import EMPTY
 from streamrec.model.threads import Steps, run_in_whole_steps
@@ -63,9 +64,9 @@ class Recommender(Predictor):
         super().__init__(settings)
         self._learner = Learner(self.settings, self._queries.ranker)
         content = ContentFit(self._store, self._catalogue)
-        self._upkeep = Upkeep(self._learner, self._store, content, self._search.index)
+        self._upkeep = Upkeep(self._learner, self._store, content, self._index)
         self._first_event = self._learner.inbox.array.view(np.uint8).data
-        self._is_ready = self._has_shares = self._has_factors = True
+        self._is_ready = self._has_shares = self._has_factors = self._has_links = True
 
     def _come_to_rest(self) -> None:
         self._upkeep.wait()
@@ -81,6 +82,7 @@ class Recommender(Predictor):
         erasure_events.copy_erasures(source._store, model._store)
         for batch in source.stored_events():
             model.learn_batch(batch)
+        mending.copy_repeats(source._store, model._store, model._learner)
         model._model.totals.events = source.counts().events
         return model
 
@@ -163,6 +165,8 @@ class Recommender(Predictor):
                 self._has_factors = f"{LEARNER_ONLY}schedule" in change
                 self._has_shares = False
             self._has_shares |= SHARES in change
+            # What a learner of format 2 has linked follows the last change of format 1.
+            self._has_links = not is_format_1(change)
         if not self._has_factors:
             self._complete()
 
@@ -177,8 +181,12 @@ class Recommender(Predictor):
             with self._lock:
                 yield
                 if not self._is_ready:
-                    self._upkeep.prepare(has_shares=self._has_shares, has_factors=self._has_factors)
-                    self._is_ready = self._has_shares = self._has_factors = True
+                    self._upkeep.prepare(
+                        has_shares=self._has_shares,
+                        has_factors=self._has_factors,
+                        has_links=self._has_links,
+                    )
+                    self._is_ready = self._has_shares = self._has_factors = self._has_links = True
                 yield from work
 
         run_in_whole_steps(steps())

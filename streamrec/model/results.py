@@ -82,6 +82,9 @@ class Drift(Struct):
     subspace_turn: float | None  # radians between the item subspaces of the last two refits
     energy_kept: float | None  # share of the activity matrix's energy in its SVD
     runaway: bool = False  # the error is far above that of guessing the mean
+    # Of the top 10, by ranker: "streamrec", and "trending" to compare it with.
+    ndcg: dict[str, float] = {}
+    hit_ratio: dict[str, float] = {}
 
 
 class Concept(Struct):

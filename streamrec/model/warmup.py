@@ -6,6 +6,7 @@ from streamrec.compiled.decorators import CACHE_FOLDER, IS_CACHED
 from streamrec.linalg.revision import remove_given_pair
 from streamrec.model import queries
 from streamrec.model.predictor import Predictor
+from streamrec.model.ranking import linking
 from streamrec.model.settings import ModelSettings
 from streamrec.model.storage import chunk_lists
 from streamrec.model.storage.changes import mark_rows
@@ -35,6 +36,7 @@ def warm_up(settings: ModelSettings | None = None, learning: bool = True) -> Non
     copy = Recommender.restore(model.snapshot())
     copy.learn_many([1], [2], [high])
     model.apply(copy.take_changes())
+    Recommender.rebuilt(model, model.settings)
     matrices = copy._learner.matrices
     for matrix in (matrices.activity, matrices.taste):  # so few events may never take this route
         matrix.svd.entry(remove_given_pair, 0, 0, 0.0)
@@ -45,12 +47,14 @@ def warm_up(settings: ModelSettings | None = None, learning: bool = True) -> Non
 
 def _query(model: Predictor) -> None:
     model.predict(2, 2, explain=True)
-    model._search.index.unsort()
+    model._index.unsort()
+    model._catalogue.terms.set({})
+    linking.compile_kernels(model._model)
     model.recommend(2)
     model.ratings(2)
     # A model with no items, or none of an earlier format, calls none of these.
     model._queries.entry(queries.similar, 0, 0, 0, 0)
-    model._queries.entry(queries.explain_recommendation, 0)
+    model._queries.entry(queries.explain_list, 0)
     chunk_lists.relink(model._model, np.empty(0, np.int32))
     mark_rows(model._model.changed.items, np.empty(0, np.int32))
 

@@ -49,11 +49,25 @@ def test_the_backup_opens_and_no_table_is_passed_over():
     model = Recommender.restore(snapshot)
     assert_as_written(model, "backup")
     again = model.snapshot()
+    moved = {"learner.tuning", "learner.activity.lens", "learner.taste.lens"}
+    replaced_by_the_network = {"learner.ranking", "learner.pool"}
     for name, stored in format_1.rename(snapshot).items():
-        if name not in {"learner.tuning", "learner.activity.lens", "learner.taste.lens"}:  # moved
+        if name not in moved | replaced_by_the_network:
             assert len(again[name].shape) == len(stored.shape)
-    for name in ("slots", "vectors", "content", "learner.activity.P", "learner.taste.Q"):
+    for name in ("vectors", "content", "learner.activity.P", "learner.taste.Q"):
         assert (again[name] == format_1.rename(snapshot)[name]).all()
+    slots = format_1.rename(snapshot)["slots"]
+    for field in slots.dtype.names:
+        assert (again["slots"][field] == slots[field]).all()
+
+
+@pytest.mark.parametrize("kind", [Predictor, Recommender])
+def test_the_neighbour_table_is_filled_from_the_stored_history(kind):
+    snapshot = read_backup(FOLDER / "model.backup")[1]
+    model = kind.restore(snapshot if kind is Recommender else for_workers(snapshot))
+    afresh = Recommender.rebuilt(model, model.settings)
+    filled, learned = (np.count_nonzero(m._model.links.array["item"]) for m in (model, afresh))
+    assert filled == pytest.approx(learned, rel=0.2) and learned > 100
 
 
 def test_the_folder_opens_for_a_learner_and_a_worker(pipeline):

@@ -15,7 +15,7 @@ def connect(page, key=FULL_KEY):
 
 def show_user(page, user):
     page.get_by_label("User", exact=True).fill(user)
-    page.get_by_role("button", name="Show").click()
+    page.get_by_role("button", name="Show", exact=True).click()
     expect(page.locator("#user-hint")).to_contain_text("real events")
 
 

@@ -6,16 +6,22 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.model.items.terms import Terms, codes_of
 from streamrec.model.state import State
 
 _Entries = list[tuple[int, str | None, tuple[str, ...]]]
 _decode = msgspec.msgpack.Decoder(_Entries).decode
 
 
+def _folded(tags: Iterable[str]) -> set[str]:
+    return set(map(str.casefold, tags))
+
+
 class Catalogue:
     def __init__(self) -> None:
         self.titles: dict[int, str] = {}
         self.tags: dict[int, tuple[str, ...]] = {}
+        self.terms = Terms()
         self._tagged: dict[str, set[int]] = {}
         self._tagged_arrays: dict[str, NDArray[np.int32]] = {}
         self._changed: set[int] = set()
@@ -24,12 +30,22 @@ class Catalogue:
         return sorted(self.titles.keys() | self.tags.keys())
 
     def set(self, item: int, title: str | None, tags: tuple[str, ...]) -> None:
-        for tag in self.tags.pop(item, ()):
+        self._set(item, title, tags)
+        self._index_terms([item])
+
+    def _index_terms(self, items: list[int]) -> None:
+        if self.terms.is_wasteful:
+            self.terms.clear()
+            items = self.items()
+        self.terms.set({i: codes_of(self.titles.get(i), self.tags.get(i, ())) for i in items})
+
+    def _set(self, item: int, title: str | None, tags: tuple[str, ...]) -> None:
+        for tag in _folded(self.tags.pop(item, ())):
             self._tagged[tag].discard(item)
             self._tagged_arrays.pop(tag, None)
             if not self._tagged[tag]:
                 del self._tagged[tag]
-        for tag in tags:
+        for tag in _folded(tags):
             self._tagged.setdefault(tag, set()).add(item)
             self._tagged_arrays.pop(tag, None)
         self.titles.pop(item, None)
@@ -40,9 +56,9 @@ class Catalogue:
         self._changed.add(item)
 
     def with_any_of(self, tags: Iterable[str]) -> NDArray[np.int32]:
-        """The items that have one of these tags; an item may come more than once."""
+        """The items that have one of these tags, in any case; an item may come more than once."""
         found = [np.empty(0, np.int32)]
-        for tag in self._tagged.keys() & tags:
+        for tag in self._tagged.keys() & _folded(tags):
             if tag not in self._tagged_arrays:
                 self._tagged_arrays[tag] = np.fromiter(self._tagged[tag], np.int32)
             found.append(self._tagged_arrays[tag])
@@ -71,6 +87,8 @@ class Catalogue:
 
     def apply(self, state: State) -> None:
         if "catalogue" in state:
-            for entry in _decode(state["catalogue"].data):
-                self.set(*entry)
+            entries = _decode(state["catalogue"].data)
+            for entry in entries:
+                self._set(*entry)
+            self._index_terms([item for item, _, _ in entries])
             self._changed.clear()

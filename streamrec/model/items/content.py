@@ -5,11 +5,9 @@ projected onto it, and a tag that it has not seen gets a direction of its own.
 """
 
 import math
-import re
 from hashlib import blake2b
 from itertools import chain, count
 from typing import Annotated
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +17,7 @@ from streamrec.compiled.tables import Rows
 from streamrec.linalg.subspace import RUN, Cells, leading_triplets
 from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.items.summary import ACTIVITY_SHRINKAGE, TASTE_SHRINKAGE
+from streamrec.model.items.terms import TAG, codes_of
 from streamrec.model.state import LEARNER_ONLY
 from streamrec.model.storage.changes import mark_row
 from streamrec.model.storage.groups import Group
@@ -29,8 +28,6 @@ from streamrec.model.storage.weights import CONTENT_WIDTH
 
 Floats = NDArray[np.floating]
 
-_WORDS = re.compile(r"\w{2,}").findall
-_TAG = 1 << 32  # in a term's code, above the checksum of its text
 _WORD_WEIGHT = 0.4  # beside a tag's 1, since a title says less of an item's kind
 _MOST_TERMS = 50_000  # the rarer ones would hardly reach the leading directions
 _ROUNDS = 4  # of subspace iteration
@@ -88,7 +85,7 @@ class ContentFit:
         known = [self._places[code] for code in codes if code in self._places]
         total = self._terms.column(Term.vector)[known].sum(axis=0)
         for code in codes:
-            if code & _TAG and code not in self._places:
+            if code & TAG and code not in self._places:
                 total += _own_direction(code)
         self._vectors()[item] = _unit(total)
         return False
@@ -115,7 +112,7 @@ class ContentFit:
             return_inverse=True,
             return_counts=True,
         )
-        is_tag = codes >= _TAG
+        is_tag = codes >= TAG
         weights = np.where(is_tag, 1.0, _WORD_WEIGHT) * np.log(1 + len(items) / counts) ** 0.5
         kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_TERMS])
         kept = kept[is_tag[kept] | (counts[kept] > 1)]
@@ -169,9 +166,7 @@ class ContentFit:
         return self._model.content.array.reshape(-1, CONTENT_WIDTH)[: self._model.sizes.content]
 
     def _codes(self, item: int) -> list[int]:
-        words = _WORDS(self.catalogue.titles.get(item, "").casefold())
-        tags = [_TAG | crc32(tag.casefold().encode()) for tag in self.catalogue.tags.get(item, ())]
-        return list(dict.fromkeys([*tags, *map(crc32, map(str.encode, words))]))
+        return codes_of(self.catalogue.titles.get(item), self.catalogue.tags.get(item, ()))
 
 
 def _own_direction(code: int) -> Floats:

@@ -35,7 +35,7 @@ def summarise(model: Model, item_row: int) -> None:
         expected = dot(content_of(model, item_row), load(learned.content))
     item.variance = 1 / (1 / learned.item_prior + item.precision)
     item.features.bias = (item.residual_sum + expected / learned.item_prior) * item.variance
-    item.features.popularity = math.log(1 + item.weighted_events)
+    item.features.popularity = math.log(1 + item.choices)
     known = not item.erased and item.described + item.ratings + item.interactions > 0
     model.totals.items += int(known) - int(item.known)
     item.known = known
@@ -43,7 +43,7 @@ def summarise(model: Model, item_row: int) -> None:
     start = item_row * model.shape.width
     model.vectors[start + CONSTANT] = 1.0
     model.vectors[start + BIAS] = item.features.bias
-    model.vectors[start + POPULARITY] = item.features.popularity - USUAL_POPULARITY
+    model.vectors[start + POPULARITY] = math.log(1 + item.weighted_events) - USUAL_POPULARITY
     model.vectors[start + VARIANCE] = item.variance
     model.vectors[start + WEIGHTED_RATINGS] = item.weighted_ratings
     model.vectors[start + WEIGHTED_EVENTS] = item.weighted_events

@@ -16,7 +16,7 @@ from streamrec.model.storage.changes import mark_item
 from streamrec.model.storage.records import Item
 from streamrec.model.storage.tables import Model
 
-_FAST_RATE = math.log(2) / 100  # halves in 100 events
+_FAST_RATE = math.log(2) / 250  # halves in 250 events
 # The others slow down as the stream grows, so that they suit small sites and large.
 _MEDIUM_RATE = 1 / 4  # on the root of the age: halves in 5.5·√age events
 _SLOW_RATE = 3  # on its logarithm: halves in a quarter of the age
@@ -75,21 +75,17 @@ def faded(trend: float, now: float) -> float:
 
 
 @step
-def keep_time(trends: Trends, time: float) -> float:
-    """Move the stream time for an event, and fade the trends if the site was silent.
-
-    Returns how far the trends' clocks went back, if the event showed a pause to be false.
-    """
-    model, pause, undone = trends.model, trends.pause, 0.0
+def keep_time(trends: Trends, time: float) -> None:
+    """Move the stream time for an event, and fade the trends if the site was silent."""
+    model, pause = trends.model, trends.pause
     origin = model.clock.leapt_from
     if clock.advance(model.clock, time):
-        undone = _undo_silence(trends)
+        _undo_silence(trends)
     elif model.clock.leapt_from != origin:  # the earlier leap is past doubt
         pause.silence, pause.bumps = 0.0, 0
     silence = clock.take_silence(model.clock)
     model.clock.silence += silence
     pause.silence += silence
-    return undone
 
 
 @step
@@ -121,7 +117,7 @@ def take_back(model: Model, item: Item, amount: float, age: float) -> None:
         held.fast_trend = _less(held.fast_trend, then.fast + math.log(amount))
         held.medium_trend = _less(held.medium_trend, then.medium + math.log(amount))
         held.slow_trend = _less(held.slow_trend, then.slow + math.log(amount))
-    _limit(model, item)
+    limit(model, item)
 
 
 @step
@@ -130,30 +126,28 @@ def _less(trend: float, part: float) -> float:
 
 
 @step
-def _limit(model: Model, item: Item) -> None:
-    """Not every share is known, but no trend exceeds the events that are left."""
+def limit(model: Model, item: Item) -> None:
+    """Not every share is known, but no trend exceeds the choices that are left."""
     now, held = clocks(model), item.features
-    if item.weighted_events == 0:
+    if item.choices == 0:
         held.fast_trend = held.medium_trend = held.slow_trend = 0.0
         return
-    most = math.log(item.weighted_events)
+    most = math.log(item.choices)
     held.fast_trend = min(held.fast_trend, now.fast + most)
     held.medium_trend = min(held.medium_trend, now.medium + most)
     held.slow_trend = min(held.slow_trend, now.slow + most)
 
 
 @step
-def _undo_silence(trends: Trends) -> float:
+def _undo_silence(trends: Trends) -> None:
     model, pause = trends.model, trends.pause
-    silence = pause.silence
-    model.clock.silence -= silence
+    model.clock.silence -= pause.silence
     for at in range(pause.bumps - 1, -1, -1):
         noted = trends.bumps[at]
         held = model.items[noted.item].features
         held.fast_trend, held.medium_trend, held.slow_trend = noted.fast, noted.medium, noted.slow
     for noted in trends.bumps[: pause.bumps]:
         _add(model, model.items[noted.item], noted.amount)
-        _limit(model, model.items[noted.item])
+        limit(model, model.items[noted.item])
         mark_item(model, noted.item)
     pause.silence, pause.bumps = 0.0, 0
-    return silence

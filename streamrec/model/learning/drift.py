@@ -130,23 +130,27 @@ def has_run_away(model: Model) -> bool:
 
 
 def report(model: Model) -> results.Drift:
-    drift, refits = model.drift, model.totals.refits
+    drift, lists, refits = model.drift, model.list_quality, model.totals.refits
 
     def sampled(figure: float) -> float | None:
         return figure if drift.window else None
+
+    def by_ranker(ours: float, trending: float) -> dict[str, float]:
+        return {"streamrec": ours, "trending": trending} if lists.window else {}
 
     recent, settled = drift.recent_bins, drift.settled_bins
     shift = None
     if recent.sum() > 0:
         shift = float(np.abs(recent / recent.sum() - settled / settled.sum()).sum() / 2)
     return results.Drift(
-        alarm=drift.alarm,
-        alarms=drift.alarms,
+        alarm=drift.alarm or lists.alarm,
+        alarms=drift.alarms + lists.alarms,
         scores={
             "mean": max(drift.higher, drift.lower),
             "spread": max(drift.wider, drift.narrower),
             "error": drift.worse,
             "taste": drift.misled,
+            "lists": lists.worse,
         },
         rmse=sampled(math.sqrt(drift.squared_error)),
         mae=sampled(drift.absolute_error),
@@ -160,4 +164,6 @@ def report(model: Model) -> results.Drift:
         subspace_turn=model.spectra.turn if refits > 1 else None,
         energy_kept=model.spectra.energy_kept if refits else None,
         runaway=has_run_away(model),
+        ndcg=by_ranker(lists.ndcg, lists.trending_ndcg),
+        hit_ratio=by_ranker(lists.hits, lists.trending_hits),
     )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from streamrec.compiled.decorators import kernel
 from streamrec.model import clock
+from streamrec.model.items import neighbours
 from streamrec.model.learning import taking_back
 from streamrec.model.learning.learner import Learner
 from streamrec.model.storage.changes import mark, mark_item
@@ -81,6 +82,7 @@ def remove_item(learner: Learner, item_row: int, slots: Slots) -> None:
     model.totals.items -= item.known
     model.items[item_row] = model.items[0]
     item.erased = True
+    neighbours.clear(model, item_row)
     model.totals.unswept_erasures += 1
     model.totals.unpurged_erasures += 1
     mark_item(model, item_row)

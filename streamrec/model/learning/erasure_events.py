@@ -11,6 +11,7 @@ from streamrec.model.learning.descriptions import describe
 from streamrec.model.learning.erasure import Slots
 from streamrec.model.learning.learner import EVENTS_AT_ONCE, Event
 from streamrec.model.learning.upkeep import Upkeep
+from streamrec.model.ranking import linking
 from streamrec.model.storage.changes import mark_row
 from streamrec.model.storage.ids import Erasures
 from streamrec.model.storage.records import CHUNK_SLOTS, Chunk, Item, Slot, User
@@ -75,6 +76,7 @@ def purge(upkeep: Upkeep) -> None:
     if upkeep.content.is_stale:
         upkeep.content.fit()
     upkeep.refit_afresh()
+    linking.refill_stale(upkeep.store)
     upkeep.store.model.totals.unpurged_erasures = 0
 
 
@@ -104,6 +106,7 @@ def _erase_user(upkeep: Upkeep, name: str, time: float, slots: Slots) -> None:
     row = store.user_ids.rows.get(name, 0)
     old = User.over(store.model.users[row].array.copy())
     if row:
+        linking.unlink_user(store, row, slots)
         erasure.erase_user(upkeep.learner, row, slots)
     row = store.user_ids.erase(name)
     _note_erased_user(store, row, max(time, old.erased_at))

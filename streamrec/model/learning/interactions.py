@@ -1,13 +1,12 @@
 """Learning a view or a purchase."""
 
 from streamrec.compiled.decorators import step
-from streamrec.model.clock import DAY
-from streamrec.model.learning import activity
+from streamrec.model.learning import activity, choices
 from streamrec.model.learning.influence import Weights, count_event
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.storage import chunk_lists
-from streamrec.model.storage.history import influence_of, strength
-from streamrec.model.storage.records import EMPTY, Slot
+from streamrec.model.storage.history import strength
+from streamrec.model.storage.records import EMPTY
 
 
 @step
@@ -21,17 +20,10 @@ def interact(learner: Learner, event: Event, slot: int, weights: Weights) -> Non
         activity.add_popularity(learner, event, slot, weights)
         count_event(model.totals, user)
     else:
-        _interact_again(learner, event, model.slots[slot])
+        held = model.slots[slot]
+        before, held.value = strength(held), max(held.value, event.value)  # the heaviest stays
+        if held.times:
+            choices.repeat(learner, event, slot, before, event.is_untimed or event.time > held.time)
+        elif not choices.is_overruled(learner, event):
+            choices.add(learner, event, slot, weights)
     chunk_lists.bring_forward(learner.lists, event.user, slot)
-
-
-@step
-def _interact_again(learner: Learner, event: Event, held: Slot) -> None:
-    """The heaviest weight stays. Only more weight, or coming back another day, adds to a trend."""
-    before = strength(held)
-    held.value = max(held.value, event.value)
-    amount = strength(held) - before
-    if event.time // DAY > held.time // DAY:
-        amount += min(before, 1.0)
-    if amount > 0 and held.influence:
-        activity.add_trend(learner, event, amount * influence_of(held), False)

@@ -6,12 +6,12 @@ import numpy as np
 
 from streamrec.compiled.records import Flag, Float64, Int32, Int64, Record, UInt8, from_declared
 from streamrec.compiled.tables import Rows, Tables
+from streamrec.linalg.network import Trainer
 from streamrec.linalg.newton import Newton
 from streamrec.model.factors.item_vectors import ItemVectors
 from streamrec.model.factors.matrices import Matrices, RevisedMatrix
 from streamrec.model.items.trends import Trends
-from streamrec.model.ranking.score import Ranker
-from streamrec.model.ranking.training import RankingTraining
+from streamrec.model.ranking.ranker import Ranker
 from streamrec.model.rating.baseline import Share
 from streamrec.model.rating.fold_in import FoldIn
 from streamrec.model.rating.leverage import Leverage
@@ -24,7 +24,7 @@ from streamrec.model.storage.groups import Group
 from streamrec.model.storage.pairs import Pairs
 from streamrec.model.storage.store import Store
 from streamrec.model.storage.tables import Model
-from streamrec.model.storage.weights import Context, FoldInWeights, RankingWeights
+from streamrec.model.storage.weights import Context, FoldInWeights
 
 EVENTS_AT_ONCE = 8192  # their rows stay in the cache, and Ctrl-C need not wait long
 SHARES = f"{LEARNER_ONLY}shares"
@@ -38,6 +38,7 @@ class Event(Record):
     value: Float64
     time: Float64  # NaN for now
     kind: UInt8  # as a slot's
+    is_untimed: Flag  # the loop sets it, when it dates the event
     wants_prediction: Flag  # before it is learned, into the fields that follow
     rating: Float64
     std: Float64
@@ -60,7 +61,8 @@ class Learner(Tables):
     fold: FoldIn
     tuning: Tuning
     trends: Trends
-    ranking: RankingTraining
+    ranker: Ranker
+    trainer: Trainer
     matrices: Matrices
     vectors: ItemVectors
 
@@ -79,23 +81,23 @@ class Learner(Tables):
             pairs=pairs,
             lists=ChunkLists(model=model),
             context_newton=_newton(Context),
-            fold=ranker.fold,
-            tuning=Tuning(leverage=Leverage(ranker.fold), newton=_newton(FoldInWeights)),
+            fold=ranker.interests.fold,
+            tuning=Tuning(leverage=Leverage(ranker.interests.fold), newton=_newton(FoldInWeights)),
             trends=Trends(model=model),
-            ranking=RankingTraining(ranker=ranker, pairs=pairs, newton=_newton(RankingWeights)),
+            ranker=ranker,
+            trainer=Trainer(ranker.network),
             matrices=matrices,
             vectors=ItemVectors(matrices),
         )
         self.covariances = [
             Covariance("context", self.context_newton.covariance, model.learned.context),
             Covariance("fold_in", self.tuning.newton.covariance, model.learned.fold_in),
-            Covariance("ranking", self.ranking.newton.covariance, model.learned.ranking),
         ]
         self.doubt_weights()
 
     def doubt_weights(self) -> None:
         """Be as unsure of the learned weights as a new model is."""
-        for newton in (self.context_newton, self.tuning.newton, self.ranking.newton):
+        for newton in (self.context_newton, self.tuning.newton):
             newton.covariance[:] = np.diag(newton.variances)
 
     def join(self, store: Store) -> tuple[Group, Group]:
@@ -108,8 +110,7 @@ class Learner(Tables):
         records = {
             "schedule": schedule.array,
             "from_content": self.vectors.from_content.array,
-            "pool": self.ranking.pool.array,
-            "trend_mass": self.ranking.mass.array,
+            "steps": self.trainer.steps.array,
             "pause": self.trends.pause.array,
             "bumps": self.trends.bumps.array,
         }

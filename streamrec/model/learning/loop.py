@@ -1,7 +1,7 @@
 """The compiled loop that learns ratings, unratings and interactions, one after another.
 
-It returns to Python only for what is rare: more room, a refit, or a slow revision, which is one
-that needs LAPACK.
+It returns to Python only for what is rare: more room, a refit, sorting the search's index, or a
+slow revision, which is one that needs LAPACK.
 """
 
 from enum import IntEnum
@@ -10,12 +10,14 @@ from streamrec.compiled.decorators import kernel, step
 from streamrec.compiled.vectors import LANES, prefetch, prefetch_whole
 from streamrec.model.factors.item_vectors import write_item
 from streamrec.model.factors.revising import cell_of, revise
+from streamrec.model.items.neighbours import ROOM_FOR_AN_EVENT
 from streamrec.model.items.summary import summarise
 from streamrec.model.learning import drift, influence, interactions, ratings, sampling, timing
 from streamrec.model.learning.learner import Event, Learner
+from streamrec.model.ranking.index import is_loose
 from streamrec.model.storage import history, pairs
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.records import CHUNK_SLOTS, EMPTY, INTERACTED, RATED, UNRATED
+from streamrec.model.storage.records import CHUNK_SLOTS, INTERACTED, RATED, UNRATED
 
 _FETCHED_AHEAD = 4  # events, whose rows are fetched while this one is learned
 
@@ -27,6 +29,7 @@ class Outcome(IntEnum):
     SLOW_REVISION = 1
     REFIT_DUE = 2
     NEEDS_ROOM = 3
+    INDEX_IS_LOOSE = 4
 
 
 @kernel
@@ -63,7 +66,7 @@ def _learn(learner: Learner, event: Event) -> None:
 
     # 2. Predict a sample of the events first, and tune the model by how that went.
     if event.kind != UNRATED:
-        sampling.score(learner, event, is_news and held.kind in (EMPTY, UNRATED), weights)
+        sampling.score(learner, event, held, is_news, weights)
     if not is_news:
         return
 
@@ -104,14 +107,17 @@ def _outcome(learner: Learner, has_more: bool) -> Outcome:
         return Outcome.SLOW_REVISION
     if matrices.schedule.revisions >= matrices.schedule.due:
         return Outcome.REFIT_DUE
-    is_full = model.sizes.slots + CHUNK_SLOTS > len(model.slots) or model.sizes.chunks >= len(
-        model.chunks
-    )
-    return (
-        Outcome.NEEDS_ROOM
-        if has_more and (is_full or pairs.is_full(learner.pairs))
-        else Outcome.DONE
-    )
+    if not has_more:
+        return Outcome.DONE
+    sizes = model.sizes
+    if (
+        sizes.slots + CHUNK_SLOTS > len(model.slots)
+        or sizes.chunks >= len(model.chunks)
+        or sizes.links + ROOM_FOR_AN_EVENT > len(model.links)
+        or pairs.is_full(learner.pairs)
+    ):
+        return Outcome.NEEDS_ROOM
+    return Outcome.INDEX_IS_LOOSE if is_loose(learner.ranker.search.index) else Outcome.DONE
 
 
 @step
@@ -120,6 +126,8 @@ def _fetch_rows(learner: Learner, event: Event) -> None:
     pairs.fetch(learner.pairs, user_row, item_row, event.kind == INTERACTED)
     prefetch_whole(model.users, user_row)
     prefetch_whole(model.items, item_row)
+    prefetch_whole(model.link_rows, item_row)
+    prefetch(model.latest, user_row)
     prefetch(model.vectors, item_row * model.shape.width)
     prefetch(model.vectors, item_row * model.shape.width + LANES)
     prefetch_whole(matrices.activity.svd.P, user_row)

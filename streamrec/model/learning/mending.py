@@ -12,9 +12,10 @@ from streamrec.model.learning.influence import Weights
 from streamrec.model.learning.learner import Learner
 from streamrec.model.rating import baseline, scale
 from streamrec.model.rating.baseline import KEPT_IN_SCALE
-from streamrec.model.storage import chunk_lists
+from streamrec.model.storage import chunk_lists, pairs
 from streamrec.model.storage.history import influence_of, is_held, owner, slot_before
-from streamrec.model.storage.records import RATED, UNRATED, Item, Slot, User
+from streamrec.model.storage.records import INTERACTED, RATED, UNRATED, Item, Slot, User
+from streamrec.model.storage.store import Store
 from streamrec.model.storage.tables import Model
 from streamrec.model.storage.weights import ItemFeatures
 
@@ -111,3 +112,25 @@ def _recount_users(learner: Learner) -> None:
         if rated != user.ratings:
             user.ratings = rated
             taking_back.filter_again(learner, user_row)
+
+
+def copy_repeats(source: Store, target: Store, learner: Learner) -> None:
+    """To a model that has learned what `source` holds, which is each pair's last interaction."""
+    users = target.user_ids.look_up(source.user_ids.names)
+    _copy_repeats(learner, source.model, users, target.item_ids.look_up(source.item_ids.names))
+
+
+@kernel
+def _copy_repeats(
+    learner: Learner, source: Model, users: NDArray[np.int32], items: NDArray[np.int32]
+) -> None:
+    model = learner.model
+    for slot in range(source.sizes.slots):
+        old, user_row = source.slots[slot], users[owner(source, slot)]
+        found = pairs.find(learner.pairs, int(user_row), int(items[old.item]), True)
+        if old.kind == INTERACTED and model.slots[found].times:
+            new, user = model.slots[found], model.users[user_row]
+            new.times, new.habit, new.interval = max(old.times, 1), old.habit, old.interval
+            new.visit, user.visits = old.visit, max(source.users[owner(source, slot)].visits, 1)
+            user.repeats = source.users[owner(source, slot)].repeats
+            model.items[new.item].repeaters += old.times > 1

@@ -2,9 +2,10 @@
 
 from streamrec.compiled.decorators import step
 from streamrec.model.chance import CONTEXT_DRAW, chance
-from streamrec.model.learning import activity, drift, taking_back
+from streamrec.model.learning import activity, choices, drift, taking_back
 from streamrec.model.learning.influence import Weights, count_event
 from streamrec.model.learning.learner import Event, Learner
+from streamrec.model.ranking.linking import is_choice
 from streamrec.model.rating import baseline, context, scale
 from streamrec.model.rating.baseline import KEPT_IN_SCALE, Share
 from streamrec.model.storage import chunk_lists
@@ -32,6 +33,8 @@ def rate(learner: Learner, event: Event, slot: int, weights: Weights) -> None:
             drift.observe_rating(model.drift, model.totals.ratings, units, weights.in_rating_alarms)
         model.totals.ratings += 1
         activity.add_popularity(learner, event, slot, weights)
+    if held.times == 0:
+        choices.overrule(learner, event)
     count_event(model.totals, model.users[event.user])
     chunk_lists.bring_forward(learner.lists, event.user, slot)
 
@@ -94,6 +97,10 @@ def _rate_again(learner: Learner, event: Event, slot: int, weights: Weights) -> 
     variance = baseline.variance_at_rating(model.learned, user) + item.variance
     held.innovation = baseline.innovation(model.learned, change, variance, held.innovation)
     held.value, held.era = event.value, model.totals.era
+    if held.times and not is_choice(model, held):
+        choices.take_back(learner, slot)
+    elif not held.times and is_choice(model, held):
+        choices.add(learner, event, slot, weights)
 
 
 @step

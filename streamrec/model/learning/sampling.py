@@ -8,17 +8,19 @@ from streamrec.compiled.decorators import step
 from streamrec.linalg import newton
 from streamrec.model import clock
 from streamrec.model.chance import SAMPLING_DRAW, chance
-from streamrec.model.learning import drift
+from streamrec.model.learning import drift, list_quality, timing
 from streamrec.model.learning.influence import Weights
 from streamrec.model.learning.learner import Event, Learner
-from streamrec.model.ranking import training
-from streamrec.model.rating import fold_in, profile, scale, tuning
-from streamrec.model.storage.records import RATED
+from streamrec.model.ranking.training import NOT_LISTED, Positions, take_lesson
+from streamrec.model.rating import fold_in, scale, tuning
+from streamrec.model.storage.records import EMPTY, RATED, UNRATED, Scale, Slot
 from streamrec.model.storage.weights import ERA_FADE
 
-_RATING_YOUTH, _RANKING_YOUTH = 700.0, 2_500.0  # events, after which every second one is sampled
-_RATING_GAP, _RANKING_GAP = 32.0, 64.0  # at most, on average
+_RATING_YOUTH, _LESSON_YOUTH = 700.0, 2_500.0  # events, after which every second one is sampled
+_RATING_GAP, _LESSON_GAP = 32.0, 128.0  # at most, on average
 _SUSPICIOUS_GAP = 2.0  # while the error may be rising, to settle the matter sooner
+_SUSPICIOUS_LESSON_GAP = 8.0
+_VISIT_BOOST = 8.0  # a list is mostly asked for before a visit or an order, not between its lines
 _LIKED = -0.3  # in standard units: from here on, a rated item belonged in its user's list
 _TIMELY = 0.5  # a later event says nothing of today's lists
 # After an alarm, the ratings that the scale and the noise count as, and the doubt in the weights.
@@ -28,28 +30,51 @@ _LAST_ERA = 2**15 - 1  # that a slot can hold
 
 
 @step
-def score(learner: Learner, event: Event, is_new: bool, weights: Weights) -> None:
+def score(learner: Learner, event: Event, held: Slot, is_news: bool, weights: Weights) -> None:
     """Predict the event if it is in the sample or wants that, and learn from the sample."""
-    model, site, is_rating = learner.model, learner.model.scale, event.kind == RATED
-    age, random = drift.age_of_era(model), chance(model.totals, SAMPLING_DRAW) if is_new else 1.0
+    model, is_rating = learner.model, event.kind == RATED
+    is_new = is_news and held.kind in (EMPTY, UNRATED)
+    random = chance(model.totals, SAMPLING_DRAW)
     gap = _SUSPICIOUS_GAP if drift.is_suspicious(model.drift) else _RATING_GAP
-    tunes = (
-        is_rating
-        and site.seen > 1
-        and random * min(1 + age / _RATING_YOUTH, gap) < weights.teaching
-    )
-    trains = (
-        model.items[event.item].known
-        and random * min(1 + age / _RANKING_YOUTH, _RANKING_GAP) < weights.teaching
-        and (not is_rating or event.value >= site.centre + _LIKED * site.spread)
-        and clock.timeliness(model.clock, event.time) > _TIMELY
-    )
+    gap = min(1 + drift.age_of_era(model) / _RATING_YOUTH, gap)
+    tunes = is_new and is_rating and model.scale.seen > 1 and random * gap < weights.teaching
     if tunes or (is_rating and event.wants_prediction):
         _predict(learner, event, tunes, weights.in_error_alarm)
-    elif trains:
-        profile.gather(learner.fold.profile, event.user, event.time, 0)
-    if trains:  # the fold-in adds little to a ranking, and is most of the cost
-        training.train(learner.ranking, event.item, tunes)
+    if is_new or (is_news and not is_rating):
+        _sample_list(learner, event, is_new, random, weights)
+
+
+@step
+def _sample_list(
+    learner: Learner, event: Event, is_new: bool, random: float, weights: Weights
+) -> None:
+    model, quality = learner.model, learner.model.list_quality
+    user, age = (
+        model.users[event.user],
+        min(drift.age_of_era(model), model.totals.age - quality.changed_at),
+    )
+    gap = _SUSPICIOUS_LESSON_GAP if list_quality.is_suspicious(quality) else _LESSON_GAP
+    random *= min(1 + age / _LESSON_YOUTH, gap)
+    boost = 1.0
+    if user.visits and timing.begins_visit(user, event):
+        boost = min(max((user.events + user.repeats) / user.visits / 2, 1.0), _VISIT_BOOST)
+    if (
+        random >= weights.teaching * boost
+        or (event.kind == RATED and not _is_liked(model.scale, event.value))
+        or clock.timeliness(model.clock, event.time) <= _TIMELY
+    ):
+        return
+    positions = Positions(NOT_LISTED, NOT_LISTED)
+    if model.items[event.item].known:
+        fold_in.fold_in(learner.fold, event.user, event.time, 0)
+        positions = take_lesson(learner.ranker, learner.trainer, event.item)
+    if is_new and random < weights.teaching:  # the figures are of an even sample
+        list_quality.observe(quality, positions, weights.in_error_alarm, model.totals.age)
+
+
+@step
+def _is_liked(site: Scale, rating: float) -> bool:
+    return rating >= site.centre + _LIKED * site.spread and not scale.is_low(site, rating)
 
 
 @step

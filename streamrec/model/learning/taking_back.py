@@ -5,20 +5,18 @@ cannot be run backwards, so it is run again over the ratings that are left.
 """
 
 from streamrec.compiled.decorators import step
-from streamrec.model.items import trends
 from streamrec.model.items.summary import summarise
+from streamrec.model.learning import choices
 from streamrec.model.learning.learner import Learner
 from streamrec.model.rating import baseline, scale
 from streamrec.model.rating.baseline import KEPT_IN_SCALE
 from streamrec.model.rating.profile import FOLDED_RATINGS, entry_at, gather
 from streamrec.model.storage import chunk_lists
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.history import influence_of, strength
+from streamrec.model.storage.history import influence_of
 from streamrec.model.storage.records import (
-    FULL_WEIGHT,
     RATED,
     RATINGS,
-    RECENT_SLOTS,
     STEPS_PER_UNIT,
     UNRATED,
 )
@@ -55,13 +53,7 @@ def take_from_item(learner: Learner, slot: int) -> None:
         model.totals.interactions -= 1
     is_active = item.ratings + item.interactions > 0
     item.weighted_events = max(item.weighted_events - influence_of(held), 0.0) if is_active else 0.0
-    share = learner.shares[slot]
-    amount = share.trend / FULL_WEIGHT * influence_of(held) * strength(held)
-    trends.take_back(model, item, amount, share.age)
-    share.trend = 0
-    for at in range(RECENT_SLOTS):
-        if item.recent_slots[at] == slot:
-            item.recent_slots[at] = 0
+    choices.take_back(learner, slot)
     summarise(model, held.item)
 
 

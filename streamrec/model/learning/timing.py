@@ -6,7 +6,7 @@ from streamrec.compiled.decorators import step
 from streamrec.model import clock
 from streamrec.model.items import trends
 from streamrec.model.learning.learner import Event, Learner
-from streamrec.model.storage.records import EMPTY, INTERACTED, Slot
+from streamrec.model.storage.records import EMPTY, INTERACTED, Slot, User
 from streamrec.model.storage.tables import Model
 
 _MOMENT = 1e-3  # seconds
@@ -16,7 +16,8 @@ _MOMENT = 1e-3  # seconds
 def is_news(model: Model, event: Event, held: Slot) -> bool:
     """Whether the event changes its slot. One with no time is dated now, and is never too late."""
     user, item = model.users[event.user], model.items[event.item]
-    if math.isnan(event.time):
+    event.is_untimed = math.isnan(event.time)
+    if event.is_untimed:
         event.time = max(clock.trusted_present(model.clock), item.erased_at)
         if clock.is_trusted(model.clock, user.time):
             event.time = max(event.time, user.time)
@@ -33,7 +34,7 @@ def is_news(model: Model, event: Event, held: Slot) -> bool:
     if held.kind == EMPTY:
         return True
     if event.kind == INTERACTED:
-        return event.time > held.time or event.value > held.value
+        return event.is_untimed or event.time > held.time or event.value > held.value
     return event.time != held.time or event.kind != held.kind or event.value != held.value
 
 
@@ -44,12 +45,21 @@ def _is_overtaken(model: Model, event: Event, held: Slot) -> bool:
 
 
 @step
+def begins_visit(user: User, event: Event) -> bool:
+    return user.visits == 0 or event.time > user.time + clock.VISIT_PAUSE
+
+
+@step
 def begin(learner: Learner, event: Event, slot: int) -> None:
     """Before an event that is news is learned."""
     model = learner.model
     user = model.users[event.user]
-    learner.ranking.mass.trend_clock -= trends.keep_time(learner.trends, event.time)
-    if event.time < user.time or (slot != user.last_slot and event.time > model.slots[slot].time):
+    trends.keep_time(learner.trends, event.time)
+    user.visits += begins_visit(user, event)
+    is_renewed = event.time > model.slots[slot].time or (
+        event.kind == INTERACTED and event.is_untimed
+    )
+    if event.time < user.time or (slot != user.last_slot and is_renewed):
         user.is_out_of_order = True
 
 

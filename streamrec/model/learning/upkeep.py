@@ -8,9 +8,11 @@ from streamrec.model.factors import refit
 from streamrec.model.factors.item_vectors import set_taste_unit, write_items
 from streamrec.model.factors.matrices import FIRST_REFIT
 from streamrec.model.items.content import ContentFit
+from streamrec.model.items.neighbours import ROOM_FOR_AN_EVENT
 from streamrec.model.learning import drift, erasure, mending
 from streamrec.model.learning.learner import Learner
 from streamrec.model.learning.loop import Outcome, learn_events
+from streamrec.model.ranking import linking
 from streamrec.model.ranking.index import Index
 from streamrec.model.state import LEARNER_ONLY
 from streamrec.model.storage import chunk_lists
@@ -51,9 +53,12 @@ class Upkeep:
                 case Outcome.NEEDS_ROOM:
                     self.store.slots.reserve(self._model.sizes.slots + CHUNK_SLOTS)
                     self.store.chunks.reserve(self._model.sizes.chunks + 1)
+                    self.store.links.reserve(self._model.sizes.links + ROOM_FOR_AN_EVENT)
                     self.learner.pairs.make_room()
+                case Outcome.INDEX_IS_LOOSE:
+                    self._index.sort()
 
-    def prepare(self, *, has_shares: bool, has_factors: bool) -> None:
+    def prepare(self, *, has_shares: bool, has_factors: bool, has_links: bool) -> None:
         """Get ready to learn after taking in a snapshot or changes, and fill what they lacked."""
         learner, schedule, is_unsound = self.learner, self._schedule, False
         self._running = None
@@ -62,6 +67,9 @@ class Upkeep:
         if not has_shares:
             is_unsound = mending.is_unsound(self._model)
             mending.fill_shares(learner)
+            self._mark_history()
+        if not has_links:
+            linking.link_all(self.store)
             self._mark_history()
         learner.pairs.rebuild()
         learner.lists.back_links.array[:] = 0

@@ -1,1 +1,1 @@
-"""Lists: the score of an item for a user, the search for the best, and learning the score."""
+"""Lists: candidates, their features, and the network that ranks them. Start at `lists.py`."""

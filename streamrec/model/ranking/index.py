@@ -19,11 +19,11 @@ from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
 BLOCK = LANES  # items in a block, and blocks in a group
 GROUP = BLOCK * BLOCK
 _WIDENINGS = 4  # for each item, after which sorting again pays
+_FEW_WIDENINGS = 1000  # which cost less than a return to Python
 _UNSORTED = 2**62
 
 
 class Range(Record):
-    lowest: ItemFeatures
     highest: ItemFeatures
     activity_norm: Float64  # the highest, as is the next
     taste_norm: Float64
@@ -33,9 +33,6 @@ class Progress(Record):
     events: Int64  # that the model had read when the index was brought up to date
     items: Int64
     widenings: Int64
-
-
-_read_widenings = Progress.packing(Progress.widenings).unpack_from
 
 
 class Index(Tables):
@@ -50,10 +47,6 @@ class Index(Tables):
     content: Singles
     changed: Rows[Int32]
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model=model)
-        self._progress_memory = self.progress.memory()
-
     def resize(self, items: int) -> None:
         shape = self.model.shape
         for rows in (self.order, self.places, self.changed):
@@ -67,13 +60,17 @@ class Index(Tables):
         """Every item has changed: have the next search build the index again."""
         self.progress.widenings = _UNSORTED
 
-    def sort_if_loose(self, items: int) -> None:
-        if _read_widenings(self._progress_memory)[0] > _WIDENINGS * items:
-            count = self.model.sizes.items
-            trends = self.model.items.column(Item.features, ItemFeatures.slow_trend)[:count]
-            order = np.argsort(-trends.astype(np.float32), kind="stable").astype(np.int32)
-            self.order.array[:count], self.places.array[order] = order, np.arange(count)
-            _measure(self)
+    def sort(self) -> None:
+        count = self.model.sizes.items
+        trends = self.model.items.column(Item.features, ItemFeatures.slow_trend)[:count]
+        order = np.argsort(-trends.astype(np.float32), kind="stable").astype(np.int32)
+        self.order.array[:count], self.places.array[order] = order, np.arange(count)
+        _measure(self)
+
+
+@step
+def is_loose(index: Index) -> bool:
+    return index.progress.widenings > _WIDENINGS * index.model.sizes.items + _FEW_WIDENINGS
 
 
 @kernel
@@ -81,6 +78,12 @@ def _measure(index: Index) -> None:
     drain(index.model.changed.items_since_search, index.model.sizes.items, index.changed)
     index.progress.items = index.progress.widenings = 0
     _take_in_new_items(index, False)
+
+
+@step
+def expect_changes(index: Index) -> None:
+    """Have the next `refresh` look for them, even if no event has been counted by then."""
+    index.progress.events = -1
 
 
 @step
@@ -125,10 +128,8 @@ def _take_in(index: Index, place: int, is_new: bool) -> None:
 def _widen(bounds: Range, item: Item, is_first: bool) -> None:
     features = load(item.features)
     if is_first:
-        assign(bounds.lowest, features)
         assign(bounds.highest, features)
         bounds.activity_norm = bounds.taste_norm = 0.0
-    assign(bounds.lowest, clamp(load(bounds.lowest), load(bounds.lowest), features))
     assign(bounds.highest, clamp(features, load(bounds.highest), features * 0.0 + math.inf))
     bounds.activity_norm = max(bounds.activity_norm, item.activity_norm)
     bounds.taste_norm = max(bounds.taste_norm, item.taste_norm)

@@ -1,40 +1,55 @@
-"""Which of a user's own events put an item in their list."""
+"""Which of a user's own events raised the items of their list: each is left out in turn."""
 
 from streamrec.compiled.decorators import step
 from streamrec.compiled.tables import Rows
-from streamrec.model.ranking import score, votes
-from streamrec.model.ranking.score import Ranker
-from streamrec.model.rating import fold_in, leverage
-from streamrec.model.rating.leverage import Leverage
-from streamrec.model.rating.profile import RANKED_EVENTS
+from streamrec.model.ranking.linking import is_choice
+from streamrec.model.ranking.marks import mark_of
+from streamrec.model.ranking.ranker import (
+    MOST_CANDIDATES,
+    Ranker,
+    gather_evidence,
+    score_at,
+    score_candidates,
+)
+from streamrec.model.ranking.tallies import LINKING_ITEMS
+from streamrec.model.rating.profile import entry_at
+
+OWN_COLUMN = LINKING_ITEMS  # for having had the listed item itself
+COLUMNS = LINKING_ITEMS + 1
+SMALLEST = 0.02  # part that is a reason: it makes the item 2% more likely to be chosen
 
 
 @step
-def add_parts(ranker: Ranker, dual: Leverage, item_row: int, parts: Rows[float]) -> None:
-    """Add each entry's part in the item's score to `parts`, for the user last aimed at.
+def write_parts(ranker: Ranker, count: int, parts: Rows[float]) -> None:
+    """For each item of the last list, a row of `COLUMNS`: by how much each liked item at the
+    profile's first places raised its score."""
+    wanted = ranker.interests.wanted
+    for first in range(0, count, MOST_CANDIDATES):
+        size = ranker.count.candidates = min(count - first, MOST_CANDIDATES)
+        rows = parts[first * COLUMNS :]
+        for at in range(size):
+            ranker.candidates[at] = ranker.listed[first + at].item
+        _score(ranker)
+        for at in range(size * COLUMNS):
+            rows[at] = score_at(ranker, at // COLUMNS)
+        for place in range(LINKING_ITEMS):
+            is_liked = place < ranker.interests.situation.places and wanted[place] > 0
+            is_liked = is_liked and is_choice(ranker.model, entry_at(ranker.profile, place))
+            if is_liked:
+                amount, wanted[place] = wanted[place], 0.0
+                _score(ranker)
+                wanted[place] = amount
+            for at in range(size):
+                whole = rows[at * COLUMNS + place]
+                rows[at * COLUMNS + place] = whole - score_at(ranker, at) if is_liked else 0.0
+        for item_row in ranker.candidates[:size]:
+            mark_of(ranker.marks, item_row).own_slot = 0
+        _score(ranker)
+        for at in range(size):
+            rows[at * COLUMNS + OWN_COLUMN] -= score_at(ranker, at)
 
-    That leaves the directions and votes of one entry, so aim again before scoring.
-    """
-    profile, situation = ranker.profile, ranker.situation
-    weights, x = ranker.weights.personal, ranker.scored.personal
-    count = min(profile.subject.entries, RANKED_EVENTS)
 
-    fold_in.predict(ranker.fold, item_row)
-    leverage.solve(dual, 0.0, 0.0, 1.0)
-    leverage.add_parts(dual, weights.liking, parts)
-
-    # Damping makes votes worth less together than apart, so their worth is shared out.
-    votes.cast(ranker.votes, 0, count)
-    score.score(ranker, item_row)
-    worth = weights.near_votes * x.near_votes + weights.far_votes * x.far_votes
-    all_votes = ranker.votes.tallies[item_row].far
-    for place in range(count):
-        score.sum_items(ranker, place, place + 1)
-        votes.cast(ranker.votes, place, place + 1 if all_votes else 0)
-        score.score(ranker, item_row)
-        parts[profile.order[place]] += (
-            weights.recent_activity * situation.recent_shrink * x.recent_activity
-            + weights.lasting_activity * situation.lasting_shrink * x.lasting_activity
-            + weights.content * situation.content_shrink * x.content
-            + (worth * ranker.votes.tallies[item_row].far / all_votes if all_votes else 0.0)
-        )
+@step
+def _score(ranker: Ranker) -> None:
+    gather_evidence(ranker)
+    score_candidates(ranker)

@@ -25,7 +25,7 @@ def features(user: User, item: Item, time: float, x: Context) -> Vector:
     leaning = min(max(user.bias + mood_at(user, time), -_LARGEST_LEANING), _LARGEST_LEANING)
     in_session = fading(time - user.rated_at, _SESSION_SECONDS) if user.ratings else 0.0
     noisiness = min(user.excess_noise, 1.0)
-    popularity = item.features.popularity / _POPULARITY_UNIT
+    popularity = math.log(1 + item.weighted_events) / _POPULARITY_UNIT
 
     x.constant = 1.0
     x.rare_item = 1 / (1 + item.weighted_ratings / _FEW)

@@ -10,7 +10,14 @@ from streamrec.compiled.tables import Rows, Tables
 from streamrec.compiled.vectors import LANES, prefetch
 from streamrec.model.rating import baseline, scale
 from streamrec.model.storage.chunk_lists import is_on_list
-from streamrec.model.storage.records import CHUNK_SLOTS, INTERACTIONS, RATINGS, Slot, User
+from streamrec.model.storage.records import (
+    CHUNK_SLOTS,
+    INTERACTIONS,
+    LATEST_CHOICES,
+    RATINGS,
+    Slot,
+    User,
+)
 from streamrec.model.storage.tables import Model
 
 FOLDED_RATINGS = 256  # more add next to nothing, and cost in proportion
@@ -39,6 +46,7 @@ class Profile(Tables):
     order: Annotated[Rows[Int32], MAX_ENTRIES]  # of the entries, from the nearest in time
     is_given: Rows[Flag]  # for each item; all false between two gatherings
     distances: Annotated[Rows[Float64], MAX_ENTRIES]
+    arrivals: Annotated[Rows[Float64], MAX_ENTRIES]  # higher for a later one
     merging: Annotated[Rows[Int32], MAX_ENTRIES]
 
 
@@ -105,8 +113,19 @@ def _take(profile: Profile, which: int, count: int, most: int) -> int:
 def _is_nearer(profile: Profile, one: int, other: int) -> bool:
     """On a tie, the one that arrived later."""
     if profile.distances[one] == profile.distances[other]:
-        return profile.slots[one] > profile.slots[other]
+        return profile.arrivals[one] > profile.arrivals[other]
     return profile.distances[one] < profile.distances[other]
+
+
+@step
+def _arrival(profile: Profile, slot: int) -> float:
+    """Just above the newest slot that was chosen before it, as far as the user's latest tell."""
+    latest, arrival = profile.model.latest[profile.subject.user_row].slots, 0.0
+    for at in range(LATEST_CHOICES - 1, -1, -1):
+        arrival = max(arrival + 1 / (LATEST_CHOICES + 1), latest[at])
+        if latest[at] == slot:
+            return arrival
+    return slot
 
 
 @step
@@ -115,6 +134,9 @@ def _order_by_distance(profile: Profile) -> None:
     order, merging, count = profile.order, profile.merging, profile.subject.entries
     for at in range(count):
         profile.distances[at] = abs(profile.entries[at].time - profile.subject.time)
+        profile.arrivals[at] = profile.slots[at]
+        if profile.entries[at].times > 1:  # a repeat is later than its slot says
+            profile.arrivals[at] = _arrival(profile, profile.slots[at])
     run = 1
     while run < count:
         for start in range(0, count - run, 2 * run):

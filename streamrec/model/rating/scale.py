@@ -20,6 +20,7 @@ _THINNEST = 1e-3  # share of a usual spread, so that nothing is divided by zero
 # A rating is a dislike from nearly halfway between the mean and the lowest usual one, 3σ at most.
 _DISLIKE_DEPTH, _DEEPEST = 0.45, 3
 _CERTAIN_DEPTH = 0.25  # beyond that line on either side, at which a like or a dislike is certain
+_BELOW_USUAL = 0.3  # standard deviations
 _UPPER_HALF = 0.55  # of the range: just past the middle, so that 3 of 5 is above it
 
 
@@ -46,16 +47,31 @@ def dislike(
     centre: float, spread: float, lowest: float, highest: float, fixed: bool
 ) -> tuple[float, float]:
     """The rating at and below which an item is disliked, and how far from it that is certain."""
+    if lowest == highest < 0:  # the site's only rating is a thumb down
+        return 0.0, -lowest
     depth = max(min(centre - lowest, _DEEPEST * spread), _THINNEST * spread)
     # The upper half of a scale is no dislike, even where nearly everybody gives the top rating.
-    bottom = lowest if fixed else min(lowest, 0.0)
-    upper_half = bottom + _UPPER_HALF * (highest - bottom) if highest > bottom else math.inf
+    upper_half = _upper_half(lowest, highest, fixed)
     return min(centre - _DISLIKE_DEPTH * depth, upper_half), _CERTAIN_DEPTH * depth
 
 
 @step
 def disliked(scale: Scale) -> float:
     return dislike(scale.centre, scale.spread, scale.lowest, scale.highest, scale.fixed)[0]
+
+
+@step
+def _upper_half(lowest: float, highest: float, fixed: bool) -> float:
+    bottom = lowest if fixed else min(lowest, 0.0)
+    return bottom + _UPPER_HALF * (highest - bottom) if highest > bottom else math.inf
+
+
+@step
+def is_low(scale: Scale, rating: float) -> bool:
+    """Whether it is a dislike, or is in the lower half of the scale and below the usual."""
+    below_usual = scale.centre - _BELOW_USUAL * scale.spread
+    lukewarm = min(_upper_half(scale.lowest, scale.highest, scale.fixed), below_usual)
+    return rating < lukewarm or rating <= disliked(scale)
 
 
 @step

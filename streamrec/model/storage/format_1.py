@@ -1,6 +1,7 @@
 """From format 1, which kept features and weights by position, to format 2.
 
 Fields that are named here or in format 1, and not in today's records, are no longer used.
+Format 1 had no neighbour table: `Predictor.apply` links its slots.
 """
 
 from functools import cache
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from streamrec.model.state import State
 from streamrec.model.storage import chunk_lists
-from streamrec.model.storage.records import User
+from streamrec.model.storage.records import Item, User
 from streamrec.model.storage.tables import Model
 
 
@@ -31,13 +32,6 @@ _PRIORS = _doubles(
 _TERMS = _doubles("level fit correction filters offset saturation")
 _FOLD_IN = [("priors", _PRIORS), *_doubles("ageing era_fade"), ("terms", _TERMS)]
 _ITEM = _doubles("fast_trend medium_trend slow_trend bias popularity first_seen")
-_PERSONAL = _doubles(
-    "recent_activity lasting_activity content liking near_votes far_votes familiarity"
-)
-_RANKING = [
-    (part, [("item", _ITEM), ("personal", _PERSONAL)])
-    for part in ("always", "in_session", "long_history")
-]
 
 # For each array, what its fields have become: another name, or other fields on the same bytes.
 _FIELDS: dict[str, dict[str, Any]] = {
@@ -49,8 +43,6 @@ _FIELDS: dict[str, dict[str, Any]] = {
     },
     "items": {
         "standing": [("features", _ITEM), *_doubles("activity_norm taste_norm")],
-        "followed": "recent_slots",
-        "next_followed": "next_recent",
         "evidence": "precision",
         "total": "residual_sum",
         "rater_bias": "mean_rater_bias",
@@ -61,7 +53,6 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "learned": {
         "context": [("context", _CONTEXT)],
         "fold_in": [("fold_in", _FOLD_IN)],
-        "ranking": [("ranking", _RANKING)],
     },
     "learner.activity.core": {"erosion": "is_exact"},
     "learner.taste.core": {"erosion": "is_exact"},
@@ -70,16 +61,18 @@ _FIELDS: dict[str, dict[str, Any]] = {
 _SOURCES = {
     "clock": "totals",
     "spectra": "totals",
-    "learner.trend_mass": "learner.tuning",
     "learner.activity.projection": "learner.activity.lens",
     "learner.taste.projection": "learner.taste.lens",
 }
 _COVARIANCES = {
     "learner.context": ("learner.tuning", "context", _CONTEXT),
     "learner.fold_in": ("learner.fold_in", "covariance", _FOLD_IN),
-    "learner.ranking": ("learner.ranking", "covariance", _RANKING),
 }
 _LONG_CONFIRMED = 2**40  # events that support the stream time, which format 1 never doubted
+
+
+def is_format_1(stored: State) -> bool:
+    return int(stored.get("format", 1)) == 1
 
 
 def rename(stored: State) -> State:
@@ -103,11 +96,14 @@ def _renamed(array: str, dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def fill(model: Model, stored: State) -> None:
     model.clock.support = _LONG_CONFIRMED
-    if "users" in stored:
-        count = len(stored["users"])
-        is_whole = count == model.sizes.users
-        rows: NDArray[np.int32] = (
-            np.arange(count, dtype=np.int32) if is_whole else stored["users.rows"]
-        )
-        model.users.column(User.rated_at)[rows] = model.users.column(User.time)[rows]
-        chunk_lists.relink(model, rows)
+    users, items = (changed_rows(model, stored, table) for table in ("users", "items"))
+    model.users.column(User.rated_at)[users] = model.users.column(User.time)[users]
+    chunk_lists.relink(model, users)
+    model.items.column(Item.choices)[items] = model.items.column(Item.weighted_events)[items]
+
+
+def changed_rows(model: Model, stored: State, table: str) -> NDArray[np.int32]:
+    count = len(stored.get(table, ()))
+    if count in (0, getattr(model.sizes, table)):
+        return np.arange(count, dtype=np.int32)
+    return stored[f"{table}.rows"]

@@ -25,7 +25,9 @@ from streamrec.model.settings import MAX_RANK
 from streamrec.model.storage.weights import ItemFeatures
 
 CHUNK_SLOTS = 8  # few enough that a one-time visitor wastes little
-RECENT_SLOTS = 16  # of each item, from which votes are cast
+LATEST_CHOICES = 8  # of a user, whose order of arrival is kept
+BUCKET_LINKS, ROW_BUCKETS = 10, 8  # see `items/neighbours.py`
+MOST_TIMES = 255  # that a slot counts
 STARTING_RATINGS = 32  # from which the scale is first estimated
 RATING_BINS = 16  # each half a standard deviation wide
 
@@ -42,6 +44,10 @@ class Slot(Record):
     kind: UInt8
     influence: UInt8  # on what other users are told, up to FULL_WEIGHT
     activity_weight: UInt8  # in the activity matrix: the influence, less for a user's later events
+    times: UInt8  # that the user chose the item: 0 if they rated it low, else 1 for a rating
+    habit: UInt8  # this and the next two are of interactions; see `ranking/repeats.py`
+    interval: UInt8
+    visit: Int16
     era: Int16
     innovation: Int16  # the baseline's error when the rating came, over its expected size, in steps
     value: Float64  # the rating, or the interaction's weight
@@ -74,6 +80,8 @@ class User(Record):
     newest_chunks: Annotated[Int32s, (2,)]  # the heads of the two lists
     ratings: Int32
     interactions: Int32
+    repeats: Int32  # further interactions with the same items
+    visits: Int32
     follows_erasure: Flag  # the row stands for an id that was erased before
     erased: Flag  # the row is dead
     is_out_of_order: Flag  # the slots are not in time order
@@ -81,9 +89,8 @@ class User(Record):
 
 class Item(Record, padded_to=CACHE_LINE):
     features: ItemFeatures
-    activity_norm: Float64  # at least the length of that part of the item's vector
-    taste_norm: Float64
-    recent_slots: Annotated[Int32s, (RECENT_SLOTS,)]  # a ring of its latest, but for dislikes
+    activity_norm: Float32  # at least the length of that part of the item's vector
+    taste_norm: Float32
     erased_at: Float64  # events before this time are dropped
     described_at: Float64
     precision: Float32  # that the ratings give the bias
@@ -93,15 +100,39 @@ class Item(Record, padded_to=CACHE_LINE):
     mean_rater_bias: Float32
     weighted_ratings: Float32  # ratings, each counted by its influence
     weighted_events: Float32  # likewise, with interactions
+    choices: Float32  # and without the low ratings
     ratings: Int32
     interactions: Int32
-    next_recent: UInt8  # the place in the ring to write next
+    repeaters: Int32  # users who interacted with it more than once
     follows_erasure: Flag
     erased: Flag
     described: Flag
     hidden: Flag
     known: Flag  # described, rated or interacted with
     has_slots: Flag
+
+
+class Latest(Record):
+    slots: Annotated[Int32s, (LATEST_CHOICES,)]  # of a user's choices, the last to arrive first
+
+
+class LinkRow(Record):
+    """An item's row of the neighbour table."""
+
+    buckets: Annotated[Int32s, (ROW_BUCKETS,)]  # the first link of each
+    events: Float32  # that its weights rest on
+    inflation: Float32
+    size: UInt8  # in buckets
+    is_stale: Flag  # an erased user has had a part in it
+
+
+class Link(Record):
+    """How often another item was chosen around the row's, by weights that fall with distance."""
+
+    item: Int32
+    after: Float32
+    before: Float32
+    fresh: Float32  # on either side, lately
 
 
 class Sizes(Record):
@@ -111,6 +142,7 @@ class Sizes(Record):
     items: Int64 = 1
     slots: Int64 = CHUNK_SLOTS
     chunks: Int64 = 1
+    links: Int64 = BUCKET_LINKS
     content: Int64  # 0 until an item is described
 
 
@@ -193,6 +225,22 @@ class Drift(Record):
     narrower: Float64
     worse: Float64
     misled: Float64
+    changed_at: Float64  # `totals.age` at the last alarm
+    alarms: Int64
+    alarm: Flag
+
+
+class ListQuality(Record):
+    """Running means over sampled choices of items new to their users, and an alarm."""
+
+    window: Float64
+    ndcg: Float64
+    hits: Float64
+    trending_ndcg: Float64
+    trending_hits: Float64
+    settled_window: Float64
+    settled_hits: Float64
+    worse: Float64  # a cumulative sum, scaled so that 1 raises the alarm
     changed_at: Float64  # `totals.age` at the last alarm
     alarms: Int64
     alarm: Flag

@@ -42,11 +42,13 @@ class Store:
             "learned": model.learned.array,
             "spectra": model.spectra.array,
             "drift": model.drift.array,
+            "list_quality": model.list_quality.array,
         }
         self._stored_records: dict[str, bytes] = {}
 
         self.users = Group("users", lambda: sizes.users, changed.users)
         self.users.store("users", model.users)
+        self.users.store("latest", model.latest)
         self.items = Group("items", lambda: sizes.items, changed.items)
         self.items.store("items", model.items)
         self.items.store("vectors", model.vectors, model.shape.width)
@@ -58,7 +60,13 @@ class Store:
         self.slots.store("slots", model.slots)
         self.chunks = Group("chunks", lambda: sizes.chunks, changed.chunks)
         self.chunks.store("chunks", model.chunks)
-        groups = self.users, self.items, self.content, self.slots, self.chunks
+        self.link_rows = Group("link_rows", lambda: sizes.items, changed.link_rows)
+        self.link_rows.store("link_rows", model.link_rows)
+        self.items.on_growth(self.link_rows.reserve)
+        self.links = Group("links", lambda: sizes.links, changed.links)
+        self.links.store("links", model.links)
+        groups = [self.users, self.items, self.content, self.slots, self.chunks]
+        groups += [self.link_rows, self.links]
         for group in groups:
             group.reserve(group.size())
 

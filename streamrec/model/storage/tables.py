@@ -7,6 +7,10 @@ from streamrec.model.storage.records import (
     Clock,
     Drift,
     Item,
+    Latest,
+    Link,
+    LinkRow,
+    ListQuality,
     Scale,
     Sizes,
     Slot,
@@ -41,6 +45,8 @@ class Changed(Tables):
     content: Bits
     slots: Bits
     chunks: Bits
+    link_rows: Bits
+    links: Bits
     items_since_search: Bits  # these are for the index of `ranking/search.py`
 
 
@@ -53,10 +59,14 @@ class Model(Tables):
     learned: Learned
     spectra: Spectra
     drift: Drift
+    list_quality: ListQuality
     users: Rows[User]
     items: Rows[Item]
     vectors: Singles  # `shape.width` for each item
     content: Singles  # CONTENT_WIDTH for each item
     slots: Rows[Slot]
     chunks: Rows[Chunk]
+    latest: Rows[Latest]  # for each user
+    link_rows: Rows[LinkRow]  # for each item
+    links: Rows[Link]
     changed: Changed

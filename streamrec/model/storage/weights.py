@@ -1,11 +1,11 @@
-"""Every feature and every learned weight, by name, with the value that it starts from.
+"""The learned weights of a rating, by name, with the value that it starts from.
 
 The starting values are about where the public sets lead them, so that a young model does well. A
 weight that is added here starts from its value in a stored model too.
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 from streamrec.compiled.records import Float32s, Float64, Record
 from streamrec.compiled.vectors import LANES
@@ -84,72 +84,16 @@ class FoldInWeights(Record):
     terms: Terms
 
 
-class Feature(Weight):
-    """Of the ranking. Its weight is a sum over the three parts of `RankingWeights`."""
-
-    starts: tuple[float, float, float]
-    lowest: float  # of the feature's value, which is clamped
-    highest: float
-    least_weight: float  # in a list, whatever the stream has taught
-
-
-def feature(
-    always: float,
-    in_session: float,
-    long_history: float,
-    *,
-    lowest: float = -math.inf,
-    highest: float = math.inf,
-    least_weight: float = -math.inf,
-) -> float:
-    declared = Feature()
-    declared.variance, declared.least, declared.most = 0.03, -math.inf, math.inf
-    declared.starts = always, in_session, long_history
-    declared.lowest, declared.highest, declared.least_weight = lowest, highest, least_weight
-    return declared
-
-
 class ItemFeatures(Record):
-    """What ranks an item for everyone. Each item stores them."""
+    """What ranks an item for everyone. Each item stores them, and the search indexes them."""
 
-    # Logarithms of fading counts, plus the clocks of `trends.py`. Below the floor is mere noise.
-    fast_trend: Float64 = feature(0.5, -0.35, 0.0, lowest=-1)
-    medium_trend: Float64 = feature(0.8, -0.5, -0.1, lowest=-2.5)
-    slow_trend: Float64 = feature(0.3, -0.1, 0.0, lowest=0)
-    bias: Float64 = feature(0.6, 0.1, 0.0)
-    popularity: Float64 = feature(0.1, 0.2, -0.1, lowest=0)  # log(1 + weighted events)
-    # The model's age at the item's first event. It counts as 1 if that came after the user's last.
-    first_seen: Float64 = feature(0.3, 0.0, 0.5, lowest=0, highest=1)
-
-
-_KEEPS_LIKING: Any = {"least_weight": 0.1}  # liking something never brings less of it
-
-
-class PersonalFeatures(Record):
-    """What ties an item to one user. `ranking/score.py` works them out."""
-
-    recent_activity: Float64 = feature(0.5, 1.0, 0.2, **_KEEPS_LIKING)  # like the last few items
-    lasting_activity: Float64 = feature(0.7, 0.2, 1.0, **_KEEPS_LIKING)  # and the last few dozen
-    content: Float64 = feature(0.6, 0.4, 0.0, **_KEEPS_LIKING)
-    liking: Float64 = feature(0.3, -0.1, 0.3, **_KEEPS_LIKING)  # its part in the predicted rating
-    near_votes: Float64 = feature(0.3, 1.2, 0.0, **_KEEPS_LIKING)
-    far_votes: Float64 = feature(0.1, 0.6, 0.6, **_KEEPS_LIKING)
-    familiarity: Float64 = feature(0.1, 0.4, 0.1, least_weight=0)  # as popular as the user's items
-
-
-class RankingFeatures(Record):
-    item: ItemFeatures
-    personal: PersonalFeatures
-
-
-class RankingWeights(Record):
-    always: RankingFeatures
-    in_session: RankingFeatures  # times how lately the user did something, from 0 to 1
-    long_history: RankingFeatures  # times the length of the user's history, from 0 to 2.5
-
-    def reset(self) -> None:
-        starts = zip(*(declared.starts for declared in RankingFeatures.declared()), strict=True)
-        self.numbers()[:] = [start for part in starts for start in part]
+    # Logarithms of fading counts, plus the clocks of `items/trends.py`.
+    fast_trend: Float64
+    medium_trend: Float64
+    slow_trend: Float64
+    bias: Float64
+    popularity: Float64  # log(1 + choices)
+    first_seen: Float64  # the model's age at the item's first choice
 
 
 class Learned(Record):
@@ -160,5 +104,4 @@ class Learned(Record):
     calibration: Float64  # the logarithm of a factor on every std
     context: Context
     fold_in: FoldInWeights
-    ranking: RankingWeights
     content: Annotated[Float32s, (CONTENT_WIDTH,)]  # from an item's content to its expected bias
