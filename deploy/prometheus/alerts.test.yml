@@ -174,7 +174,27 @@ tests:
         exp_alerts:
           - &long
             exp_labels: { severity: warning, model: long }
-            exp_annotations: { summary: The ratings that long learns from have changed. }
+            exp_annotations: { summary: The events that long learns from have changed. }
           - exp_labels: { severity: warning, model: short }
-            exp_annotations: { summary: The ratings that short learns from have changed. }
+            exp_annotations: { summary: The events that short learns from have changed. }
       - { alertname: StreamrecDrift, eval_time: 30m, exp_alerts: [*long] }
+
+  - name: lists fall behind trending, with enough events to tell
+    interval: 1m
+    input_series:
+      - { series: 'streamrec_prequential_ndcg{model="poor", ranker="streamrec"}', values: 0.1x40 }
+      - { series: 'streamrec_prequential_ndcg{model="poor", ranker="trending"}', values: 0.2x40 }
+      - { series: 'streamrec_model_events{model="poor"}', values: 9000x40 }
+      - { series: 'streamrec_prequential_ndcg{model="level", ranker="streamrec"}', values: 0.18x40 }
+      - { series: 'streamrec_prequential_ndcg{model="level", ranker="trending"}', values: 0.2x40 }
+      - { series: 'streamrec_model_events{model="level"}', values: 9000x40 }
+      - { series: 'streamrec_prequential_ndcg{model="young", ranker="streamrec"}', values: 0.1x40 }
+      - { series: 'streamrec_prequential_ndcg{model="young", ranker="trending"}', values: 0.2x40 }
+      - { series: 'streamrec_model_events{model="young"}', values: 50x40 }
+    alert_rule_test:
+      - { alertname: StreamrecPoorLists, eval_time: 20m }
+      - alertname: StreamrecPoorLists
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, model: poor }
+            exp_annotations: { summary: The lists of poor are well behind plain trending. }

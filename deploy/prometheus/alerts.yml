@@ -109,4 +109,16 @@ groups:
           ) > 0
         labels: { severity: warning }
         annotations:
-          summary: The ratings that {{ $labels.model }} learns from have changed.
+          summary: The events that {{ $labels.model }} learns from have changed.
+
+      # The figures rest on a sample, so they need enough events and a clear gap.
+      - alert: StreamrecPoorLists
+        expr: |
+          (
+            0.7 * max by (model) (streamrec_prequential_ndcg{ranker="trending"})
+            - max by (model) (streamrec_prequential_ndcg{ranker="streamrec"})
+          ) * (max by (model) (streamrec_model_events) > bool 5000) > 0.01
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The lists of {{ $labels.model }} are well behind plain trending.

@@ -35,6 +35,9 @@ def command(client: "Client", as_json: bool) -> None:
     }
     if drift.rmse is not None and drift.baseline_rmse is not None:
         lines["Recent RMSE"] = f"{drift.rmse:.3f} (baseline alone {drift.baseline_rmse:.3f})"
+    if drift.ndcg:
+        ours, trending = drift.ndcg["streamrec"], drift.ndcg["trending"]
+        lines["Recent NDCG"] = f"{ours:.3f} (trending alone {trending:.3f})"
     if status.problem:
         lines["Problem"] = status.problem
     for label, text in lines.items():

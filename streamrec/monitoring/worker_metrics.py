@@ -49,6 +49,11 @@ _DRIFT = (
     ("drift_alarm", "alarm", "1 from a change in the stream until the model has adapted."),
     ("model_runaway", "runaway", "1 while the error is far above that of guessing the mean."),
 )
+_LABELLED_DRIFT = (
+    ("drift_score", "scores", "signal", "The alarm rises when a signal reaches 1."),
+    ("prequential_ndcg", "ndcg", "ranker", "Recent NDCG@10 of lists made before each choice."),
+    ("prequential_hit_ratio", "hit_ratio", "ranker", "Recent choices that such a list held."),
+)
 
 
 class WorkerMetrics(Collector):
@@ -97,12 +102,11 @@ class WorkerMetrics(Collector):
 
 def _drift(drift: Drift) -> Iterator[Metric]:
     yield from _gauges(_DRIFT, drift)
-    scores = GaugeMetricFamily(
-        "streamrec_drift_score", "The alarm rises when a signal reaches 1.", labels=["signal"]
-    )
-    for signal, score in drift.scores.items():
-        scores.add_metric([signal], score)
-    yield scores
+    for name, field, label, documentation in _LABELLED_DRIFT:
+        family = GaugeMetricFamily(f"streamrec_{name}", documentation, labels=[label])
+        for value, figure in getattr(drift, field).items():
+            family.add_metric([value], figure)
+        yield family
     yield CounterMetricFamily(
         "streamrec_drift_alarms", "Alarms raised since the model began.", drift.alarms
     )

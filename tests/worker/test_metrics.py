@@ -49,6 +49,9 @@ def test_the_models_figures_are_not_summed_over_processes(shop):
     assert status.drift.scores
     for signal, score in status.drift.scores.items():
         assert shop.metric("drift_score", signal=signal) == score
+    for ranker in ("streamrec", "trending"):
+        assert shop.metric("prequential_ndcg", ranker=ranker) == status.drift.ndcg[ranker] > 0
+        assert shop.metric("prequential_hit_ratio", ranker=ranker) == status.drift.hit_ratio[ranker]
     assert shop.metric("freshness_seconds") > 0
 
 
