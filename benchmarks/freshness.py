@@ -32,7 +32,7 @@ from streamrec.events.encoder import encode_batch
 from streamrec.learner.takeover import install, load_whole
 from streamrec.log.opening import open_log
 from streamrec.log.settings import KafkaSettings, LogSettings
-from streamrec.model import refit
+from streamrec.model.learning import upkeep
 from tests.services.processes import free_port
 
 RATE = 1000  # events a second
@@ -168,7 +168,7 @@ def main():
     while model._learner.matrices.schedule.frozen_slots:  # let a running refit end
         model.learn_batch(slice_batch(events, held, (held := held + 1000)))
     counts, events = model.counts(), slice_batch(events, held, len(events))
-    seconds = 10 + min(held // 32, refit._LONGEST_LAG) // RATE
+    seconds = 10 + min(held // 32, upkeep._LONGEST_LAG) // RATE
 
     with (
         servers() as (kafka, redis, commands),
