@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks import data
 from benchmarks.data import DIGINETICA, MOVIELENS, MOVIETWEETINGS, RETAIL
 from streamrec import Recommender
+from streamrec.evaluation.rankers import Served
 from streamrec.evaluation.ranking import Activity
 from streamrec.events.batch import Kind
-from streamrec.events.columns import slice_batch
 from streamrec.linalg.network import Alternative, score_and_learn
 from streamrec.model.clock import VISIT_PAUSE
 from streamrec.model.ranking.features import FEATURES
@@ -68,19 +68,12 @@ def any_line_of_order(activity, step, random):
 
 def lessons(events, catalogue, count, random):
     """For each sampled choice: its expert, its candidates' features, and which was chosen."""
-    model, learned = Recommender(), 0
+    served = Served(activity := Activity(events))
+    model, ranker = served._model, served._model._ranker
     if catalogue is not None:
         model.learn_batch(catalogue)
-    ranker, activity = model._ranker, Activity(events)
     for step in sampled_steps(activity, count, random).tolist():
-        model.learn_batch(slice_batch(events, learned, step))
-        learned, time = step, events.timestamps[step]
-        model.recommend(
-            events.users[step],
-            1,
-            timestamp=None if np.isnan(time) else time,
-            include_seen=events.kinds[step] == Kind.INTERACT,
-        )
+        served.top(step, 1, include_seen=events.kinds[step] == Kind.INTERACT)
         candidates = ranker.candidates.array[: ranker.count.candidates]
         item = events.items[any_line_of_order(activity, step, random)]
         chosen = np.flatnonzero(candidates == model._item_row(item, -1))

@@ -1,7 +1,7 @@
 """A small network that scores alternatives, and learns which of them gets chosen.
 
 The score is a linear term plus a layer of ReLU units, half of which add and half subtract. With
-those signs fixed, bounding an input's weights makes the score rise, or fall, with it everywhere.
+those signs fixed, bounding an input's weights makes the score rise with it everywhere.
 It has several sets of weights, its experts, and the caller says which one a case is for.
 """
 
@@ -32,9 +32,8 @@ class Weights(Record):
 
 class Limits(Record):
     signs: Annotated[Float32s, (UNITS,)]  # times UNIT_WEIGHT
-    # Of each input's direct weight. Where one of them is finite, the score is monotonic in it.
+    # Of each input's direct weight. From 0 up, the score can only rise with the input.
     least: Annotated[Float32s, ("inputs",)]
-    most: Annotated[Float32s, ("inputs",)]
 
 
 class Alternative(Record):
@@ -55,7 +54,7 @@ class Network(Tables):
         )
         limits = self.limits
         limits.signs[:] = [UNIT_WEIGHT, -UNIT_WEIGHT] * (UNITS // 2)
-        limits.least[:], limits.most[:] = -math.inf, math.inf
+        limits.least[:] = -math.inf
 
 
 class Steps(Record):
@@ -115,7 +114,7 @@ def learn(trainer: Trainer, expert: int, count: int, chosen: int, rate: float) -
     for at in range(count):
         # Unlikely alternatives are sampled: one stands for those before it.
         chance = alternatives[at].score / total
-        is_unlikely = chance < _SAMPLED_BELOW and at < count - 1
+        is_unlikely = chance < _SAMPLED_BELOW
         owed += chance
         counted = _SAMPLED_BELOW * (owed > _SAMPLED_BELOW / 2) if is_unlikely else chance
         counted = counted if at < count - 1 else owed
@@ -146,12 +145,12 @@ def _take_step(trainer: Trainer, expert: int, rate: float) -> None:
         steps.direct_sizes[at] += share * (slope * slope - steps.direct_sizes[at])
         steps.hidden_sizes[at] += share * (squares / UNITS - steps.hidden_sizes[at])
         moved = weights.direct[at] + _step_size(rate, steps.direct_sizes[at]) * slope
-        weights.direct[at] = min(max(moved, limits.least[at]), limits.most[at])
-        way = int(limits.least[at] >= 0) - int(limits.most[at] <= 0)
+        weights.direct[at] = max(moved, limits.least[at])
+        is_free = limits.least[at] < 0
         size = _step_size(rate, steps.hidden_sizes[at])
         for unit in range(UNITS):
             moved = weights.hidden[at, unit] + size * gradient.hidden[at, unit]
-            weights.hidden[at, unit] = moved if moved * way * limits.signs[unit] >= 0 else 0.0
+            weights.hidden[at, unit] = moved if is_free or moved * limits.signs[unit] >= 0 else 0.0
             gradient.hidden[at, unit] = 0.0
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.tables import Singles
-from streamrec.compiled.vectors import LANES, lanes, store, total
+from streamrec.compiled.vectors import LANES, lanes, single, store, total
 
 
 @inlined_step
@@ -75,7 +75,7 @@ def _sweep(matrix: Singles, width: int) -> None:
             # With this pivot row, one rank-1 update also divides row and column j by the pivot.
             for at in range(0, width, LANES):
                 store(matrix, spare + at, lanes(matrix, j * width + at))
-            matrix[spare + j] = pivot - np.float32(1.0)  # type: ignore[assignment]
+            matrix[spare + j] = pivot - single(1.0)
             for at in range(0, width, LANES):
                 scaled = lanes(matrix, spare + at) * (1.0 / pivot)
                 for i in range(width):

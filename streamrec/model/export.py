@@ -8,13 +8,12 @@ from streamrec.events.batch import EventBatch, Kind
 from streamrec.events.columns import batch_from_events
 from streamrec.events.schema import Event
 from streamrec.model.items.catalogue import Catalogue
+from streamrec.model.storage.history import owners
 from streamrec.model.storage.records import (
-    CHUNK_SLOTS,
     EMPTY,
     INTERACTED,
     RATED,
     UNRATED,
-    Chunk,
     Item,
     Slot,
     User,
@@ -48,7 +47,7 @@ def stored_events(store: Store, catalogue: Catalogue) -> Iterator[EventBatch]:
         model.slots.column(field)[: model.sizes.slots]
         for field in (Slot.kind, Slot.item, Slot.value, Slot.time)
     )
-    user_rows = model.chunks.column(Chunk.user)[: model.sizes.chunks].repeat(CHUNK_SLOTS)
+    user_rows = owners(model)
     erased = model.users.column(User.erased)[user_rows] | model.items.column(Item.erased)[item_rows]
     held = np.flatnonzero((kinds != EMPTY) & ~erased)
     held = held[np.argsort(times[held], kind="stable")]

@@ -7,7 +7,6 @@ next refit, since a refit that is running may have to read them again.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamrec.compiled.decorators import kernel
 from streamrec.model import clock
@@ -16,11 +15,9 @@ from streamrec.model.learning import taking_back
 from streamrec.model.learning.learner import Learner
 from streamrec.model.storage.changes import mark, mark_item
 from streamrec.model.storage.chunk_lists import list_of
-from streamrec.model.storage.history import is_held, owner, slot_before
+from streamrec.model.storage.history import Slots, is_held, owner, slot_before
 from streamrec.model.storage.records import EMPTY, INTERACTED, RATED
 from streamrec.model.storage.tables import Model
-
-Slots = NDArray[np.int32]
 
 
 @kernel

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from streamrec.events.batch import Description
 from streamrec.model.learning import erasure
 from streamrec.model.learning.descriptions import describe
-from streamrec.model.learning.erasure import Slots
 from streamrec.model.learning.learner import EVENTS_AT_ONCE, Event
 from streamrec.model.learning.upkeep import Upkeep
 from streamrec.model.ranking import linking
 from streamrec.model.storage.changes import mark_row
+from streamrec.model.storage.history import Slots
 from streamrec.model.storage.ids import Erasures
 from streamrec.model.storage.records import CHUNK_SLOTS, Chunk, Item, Slot, User
 from streamrec.model.storage.store import Store

@@ -2,11 +2,10 @@
 
 import math
 
-import numpy as np
-
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Float32, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Tables
+from streamrec.compiled.vectors import single
 from streamrec.model.ranking.marks import Marks, is_open
 
 
@@ -63,8 +62,8 @@ def finish(best: Best) -> int:
 
 @inlined_step
 def _is_behind(one: Scored, score: float, item_row: int) -> bool:
-    single = np.float32(score)  # as it would be kept, or a tie would depend on who came first
-    return bool((one.score < single) | ((one.score == single) & (one.item > item_row)))
+    kept = single(score)  # as it would be kept, or a tie would depend on who came first
+    return bool((one.score < kept) | ((one.score == kept) & (one.item > item_row)))
 
 
 @step

@@ -19,7 +19,7 @@ from streamrec.model.clock import fading
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import repeats
 from streamrec.model.ranking.interests import Interests, Situation
-from streamrec.model.ranking.tallies import Tally
+from streamrec.model.ranking.tallies import UNSEEN_EVENTS, Tally
 from streamrec.model.storage.records import Item, Slot
 
 
@@ -40,10 +40,9 @@ class Evidence(NamedTuple):
 
 class Feature(NamedTuple):
     value: Callable[[Evidence], float]
-    # The range of its direct weight, whatever a stream teaches. With a least of 0 or more, the
-    # score can only rise with the feature; with a most of 0 or less, only fall.
+    # The least of its direct weight, whatever a stream teaches. From 0 up, the score can only
+    # rise with the feature.
     least: float = -math.inf
-    most: float = math.inf
 
 
 @inlined_step
@@ -116,7 +115,9 @@ FEATURES = {
     "after": Feature(lambda e: _share(e, e.tally.after), least=0),
     "before": Feature(lambda e: _share(e, e.tally.before), least=0),
     "fresh": Feature(lambda e: _log(4 * e.tally.fresh * e.trust), least=0),
-    "cosine": Feature(lambda e: _share(e, e.tally.together / math.sqrt(e.events + 2)), least=0),
+    "cosine": Feature(
+        lambda e: _share(e, e.tally.together / math.sqrt(e.events + UNSEEN_EVENTS)), least=0
+    ),
     "rows": Feature(lambda e: _log(4 * e.tally.rows * e.trust), least=0),
     "two_hops": Feature(lambda e: _share(e, 4 * e.tally.two_hops), least=0),
     "lasting_fresh": Feature(lambda e: _log(4 * e.tally.lasting_fresh * e.trust), least=0),

@@ -4,7 +4,6 @@ import math
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamrec.compiled.decorators import inlined_step, kernel, step
 from streamrec.model.clock import DAY
@@ -12,13 +11,11 @@ from streamrec.model.items import neighbours, trends
 from streamrec.model.items.neighbours import REACH, ROOM_FOR_AN_EVENT
 from streamrec.model.rating import scale
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.history import influence_of, is_held, owner
+from streamrec.model.storage.history import Slots, influence_of, is_held, owner, owners
 from streamrec.model.storage.records import (
-    CHUNK_SLOTS,
     INTERACTED,
     LATEST_CHOICES,
     MOST_TIMES,
-    Chunk,
     Latest,
     LinkRow,
     Slot,
@@ -31,7 +28,6 @@ _ANOTHER_DAY = 0.5  # is what a link weighs if its two events are over a day apa
 _FREE_REPEATS, _MOST_LINKED_TIMES = 1.5, 8  # of a user's item: that weigh in full, and at all
 # A neighbour needs one user for so many of the row's item, up to five and a half.
 _CHOICES_PER_VOUCHER, _MOST_VOUCHERS = 16, 5.5
-Slots = NDArray[np.int32]
 
 
 class Pass(IntEnum):
@@ -140,12 +136,13 @@ def refill_stale(store: Store) -> None:
     model, slots = store.model, store.model.sizes.slots
     _clear_stale(model)
     is_stale = model.link_rows.column(LinkRow.is_stale)
-    owners = model.chunks.column(Chunk.user)[: slots // CHUNK_SLOTS].repeat(CHUNK_SLOTS)
-    is_involved = np.zeros(model.sizes.users, bool)
-    is_involved[owners[is_stale[model.slots.column(Slot.item)[:slots]]]] = True
+    if not is_stale.any():
+        return
+    users, is_involved = owners(model), np.zeros(model.sizes.users, bool)
+    is_involved[users[is_stale[model.slots.column(Slot.item)[:slots]]]] = True
     latest = model.latest.array.copy()
     model.latest.array[:] = 0
-    _replay(store, np.flatnonzero(is_involved[owners]).astype(np.int32), 0.0, Pass.REFILL)
+    _replay(store, np.flatnonzero(is_involved[users]).astype(np.int32), 0.0, Pass.REFILL)
     model.latest.array[:], is_stale[:] = latest, False
 
 

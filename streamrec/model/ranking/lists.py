@@ -5,6 +5,7 @@ from streamrec.model.ranking import best, candidates, interests, search
 from streamrec.model.ranking.ranker import (
     Ranker,
     gather_evidence,
+    list_best,
     score_at,
     score_candidates,
 )
@@ -27,11 +28,7 @@ def list_candidates(ranker: Ranker, n: int) -> int:
     best.begin(heap, min(n, ranker.count.candidates))
     for at in range(ranker.count.candidates):
         best.offer(heap, ranker.candidates[at], score_at(ranker, at))
-    found = best.finish(heap)
-    for at in range(found):
-        listed = ranker.listed[at]
-        listed.item, listed.score = heap.entries[at].item, heap.entries[at].score
-    return found
+    return list_best(ranker, 0, best.finish(heap), 0.0)
 
 
 @step
@@ -42,9 +39,6 @@ def fill_up(ranker: Ranker, found: int, n: int) -> int:
     """
     if found in (0, n):
         return found
-    entries, more = ranker.best.entries, search.find_best(ranker.search, n - found)
-    shift = ranker.listed[found - 1].score - 1 - entries[0].score
-    for at in range(more):
-        listed = ranker.listed[found + at]
-        listed.item, listed.score = entries[at].item, entries[at].score + shift
-    return found + more
+    more = search.find_best(ranker.search, n - found)
+    shift = ranker.listed[found - 1].score - 1 - ranker.best.entries[0].score
+    return list_best(ranker, found, more, shift)

@@ -69,9 +69,8 @@ class Ranker(Tables):
             terms=index,
             network=Network(len(EXPERTS), INPUTS, MOST_CANDIDATES),
         )
-        limits = self.network.limits
-        limits.least[: len(FEATURES)] = [feature.least for feature in FEATURES.values()]
-        limits.most[: len(FEATURES)] = [feature.most for feature in FEATURES.values()]
+        least = [feature.least for feature in FEATURES.values()]
+        self.network.limits.least[: len(least)] = least
         self.reserve(MOST_CANDIDATES)
 
     def reserve(self, length: int) -> None:
@@ -154,3 +153,13 @@ def score_candidates(ranker: Ranker) -> None:
 @step
 def score_at(ranker: Ranker, at: int) -> float:
     return ranker.network.alternatives[at].score + ranker.priors[at]
+
+
+@step
+def list_best(ranker: Ranker, first: int, count: int, shift: float) -> int:
+    """Put the heap's sorted entries in the list from a place on, with `shift` added to their
+    scores. Returns the list's length."""
+    for at in range(count):
+        listed, entry = ranker.listed[first + at], ranker.best.entries[at]
+        listed.item, listed.score = entry.item, entry.score + shift
+    return first + count

@@ -13,7 +13,7 @@ from streamrec.model.items import terms
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, candidates, search, tallies
 from streamrec.model.ranking.marks import CLOSED, mark_of
-from streamrec.model.ranking.ranker import Ranker
+from streamrec.model.ranking.ranker import Ranker, list_best
 from streamrec.model.ranking.tallies import MOST_BY_TEXT, UNSEEN_EVENTS, Part
 from streamrec.model.storage.records import Item
 from streamrec.model.storage.tables import TASTE_START, Model
@@ -45,22 +45,23 @@ def list_similar(ranker: Ranker, item_row: int, n: int) -> int:
     count.candidates = 0
     candidates.take_neighbours(ranker, _NEIGHBOURS, _TWO_HOPS, _BY_TEXT)
     _aim(ranker, item_row)
-    more = search.find_best(ranker.search, max(n, _BY_SVD))
-    for at in range(more):
-        ranker.listed[at].item = heap.entries[at].item
+    # The search may find more than the candidates have room for, so those wait in the list.
+    more = list_best(ranker, 0, search.find_best(ranker.search, max(n, _BY_SVD)), 0.0)
     best.begin(heap, n)
-    for at in range(-count.candidates, more):
-        other = ranker.candidates[count.candidates + at] if at < 0 else ranker.listed[at].item
-        likeness = _likeness(ranker, item_row, other)
-        if likeness > 0:
-            best.offer(heap, other, likeness)
+    for other in ranker.candidates[: count.candidates]:
+        _offer_if_alike(ranker, item_row, int(other))
+    for found in ranker.listed[:more]:
+        _offer_if_alike(ranker, item_row, found.item)
     terms.stop_asking(ranker.terms, item_row)
     tallies.clear(ranker.tallies)
-    found = best.finish(heap)
-    for at in range(found):
-        listed = ranker.listed[at]
-        listed.item, listed.score = heap.entries[at].item, heap.entries[at].score
-    return found
+    return list_best(ranker, 0, best.finish(heap), 0.0)
+
+
+@step
+def _offer_if_alike(ranker: Ranker, item_row: int, other: int) -> None:
+    likeness = _likeness(ranker, item_row, other)
+    if likeness > 0:
+        best.offer(ranker.best, other, likeness)
 
 
 @step
@@ -85,7 +86,8 @@ def _aim(ranker: Ranker, item_row: int) -> None:
 @step
 def _likeness(ranker: Ranker, item_row: int, other: int) -> float:
     model = ranker.model
-    trust = math.sqrt(_trust(model.items[item_row]) * _trust(model.items[other]))
+    own_trust, others_trust = _trust(model.items[item_row]), _trust(model.items[other])
+    trust = math.sqrt(own_trust * others_trust)
     tally = ranker.tallies.entries[mark_of(ranker.marks, other).tally]
     events, others = model.link_rows[item_row].events, model.link_rows[other].events
     weight = (tally.after + tally.before + tally.two_hops * _TWO_HOPS_WORTH) * (
@@ -96,10 +98,8 @@ def _likeness(ranker: Ranker, item_row: int, other: int) -> float:
     by_links = _LINKS * links / (links + _HALF_TOGETHER) * (trust > 0)
     by_audience = _AUDIENCE * trust * max(_audience_cosine(model, item_row, other), 0.0) ** 2
     text = min(terms.cosine(ranker.terms, other), 1.0)
-    by_text = _TEXT * text * (1 - (1 - _TEXT_BESIDE_EVIDENCE) * _trust(model.items[item_row]))
-    by_text *= 1 - _TEXT_OF_OBSCURE * max(
-        _trust(model.items[item_row]) - _trust(model.items[other]), 0.0
-    )
+    by_text = _TEXT * text * (1 - (1 - _TEXT_BESIDE_EVIDENCE) * own_trust)
+    by_text *= 1 - _TEXT_OF_OBSCURE * max(own_trust - others_trust, 0.0)
     return 1 - (1 - by_links) * (1 - by_audience) * (1 - by_text)
 
 

@@ -7,11 +7,15 @@ unratings can bury a rating at any depth, but the two lists of `chunk_lists.py`.
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamrec.compiled.decorators import step
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.records import CHUNK_SLOTS, FULL_WEIGHT, INTERACTED, RATED, Slot
+from streamrec.model.storage.records import CHUNK_SLOTS, FULL_WEIGHT, INTERACTED, RATED, Chunk, Slot
 from streamrec.model.storage.tables import Model
 
+Slots = NDArray[np.int32]
 # Of an interaction. Too little would be lost in rounding, and too much would drown all else.
 _WEAKEST, _STRONGEST = 1e-3, 6.0
 
@@ -43,6 +47,11 @@ def slot_before(model: Model, slot: int) -> int:
 @step
 def owner(model: Model, slot: int) -> int:
     return model.chunks[slot // CHUNK_SLOTS].user
+
+
+def owners(model: Model) -> NDArray[np.int32]:
+    """The user of each slot."""
+    return model.chunks.column(Chunk.user)[: model.sizes.chunks].repeat(CHUNK_SLOTS)
 
 
 @step
