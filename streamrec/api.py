@@ -215,6 +215,7 @@ class WriteAnswer(Struct):
     accepted: int
     applied: bool  # whether this worker's answers already reflect the events
     version: str
+    ignored_fields: list[str] = []  # that the events held, to no effect
 
 
 class Problem(Struct):
