@@ -10,6 +10,10 @@ from uuid import UUID
 
 from streamrec.events.limits import (
     EPOCH_UNITS,
+    MAX_ATTRIBUTE_LENGTH,
+    MAX_ATTRIBUTE_NAME_LENGTH,
+    MAX_ATTRIBUTE_NUMBER,
+    MAX_ATTRIBUTES,
     MAX_EPOCH_SECONDS,
     MAX_ID_LENGTH,
     MAX_RATING,
@@ -23,6 +27,11 @@ from streamrec.events.reasons import InvalidEvent, Reason, shown
 Scale = tuple[float, float]
 ANY_SCALE: Scale = (-MAX_RATING, MAX_RATING)
 DEFAULT_WEIGHT = 1.0
+ACTIONS = {"view": 1.0, "cart": 3.0, "purchase": 5.0, "dislike": 1.0}  # and their default weights
+SESSION_MARK = "\udcfe"  # begins a session's key; no id has a lone surrogate
+
+Attribute = bool | int | float | str | tuple[str, ...]
+Attributes = dict[str, Attribute | None]  # None clears one
 
 _LONGEST_NUMBER_ID = 10 ** (MAX_ID_LENGTH - 1)
 _EXACT_FLOATS = 2.0**53
@@ -48,6 +57,18 @@ def check_id(value: Any, name: str = "an id") -> str:
         Reason.INVALID_ID,
         f"{name} must be a whole number, or text of 1 to {MAX_ID_LENGTH} characters with no NUL",
     )
+
+
+def visitor_key(user: Any, session: Any = None) -> str | None:
+    """The checked id under which the model holds a user or, if there is none, a session."""
+    if user is not None:
+        return check_id(user, "user")
+    return None if session is None else SESSION_MARK + check_id(session, "session")
+
+
+def user_and_session(key: str) -> tuple[str | None, str | None]:
+    """The reverse of `visitor_key`."""
+    return (None, key[1:]) if key.startswith(SESSION_MARK) else (key or None, None)
 
 
 def check_rating(value: Any, scale: Scale | None = None) -> float:
@@ -108,10 +129,15 @@ class Description(NamedTuple):
     title: str | None = None
     tags: tuple[str, ...] | None = None
     hidden: bool | None = None
+    attributes: Attributes | None = None  # merged by name
 
 
-def check_description(title: Any = None, tags: Any = None, hidden: Any = None) -> Description:
-    return Description(check_title(title), check_tags(tags), check_hidden(hidden))
+def check_description(
+    title: Any = None, tags: Any = None, hidden: Any = None, attributes: Any = None
+) -> Description:
+    return Description(
+        check_title(title), check_tags(tags), check_hidden(hidden), check_attributes(attributes)
+    )
 
 
 def check_title(value: Any) -> str | None:
@@ -132,10 +158,9 @@ def check_tags(value: Any) -> tuple[str, ...] | None:
     if value is None:
         return None
     listed = [value] if isinstance(value, str) else value
-    is_list = isinstance(listed, Collection) and not isinstance(listed, Mapping | bytes)
-    if is_list and len(listed) <= MAX_TAGS:
+    if _is_list(listed) and len(listed) <= MAX_TAGS:
         tags = [shown(tag) if type(tag) is int else tag for tag in listed]
-        if all(isinstance(t, str) and len(t) <= MAX_TAG_LENGTH and is_text(t) for t in tags):
+        if all(map(_is_tag, tags)):
             if isinstance(listed, set | frozenset):
                 tags.sort()  # a set's order differs between runs
             return tuple(dict.fromkeys(str(tag) for tag in tags if tag))
@@ -153,6 +178,59 @@ def check_hidden(value: Any) -> bool | None:
     raise InvalidEvent(
         Reason.INVALID_DESCRIPTION, f"hidden must be true or false, not {shown(value)}"
     )
+
+
+def check_attributes(value: Any) -> Attributes | None:
+    if value is None:
+        return None
+    if not isinstance(value, Mapping) or len(value) > MAX_ATTRIBUTES:
+        raise InvalidEvent(
+            Reason.INVALID_DESCRIPTION,
+            f"attributes must map at most {MAX_ATTRIBUTES} names to values",
+        )
+    return {check_attribute_name(name): check_attribute(name, held) for name, held in value.items()}
+
+
+def check_attribute_name(name: Any) -> str:
+    """In a rule, `$` begins an operator and `tags` means the item's tags."""
+    is_name = isinstance(name, str) and 0 < len(name) <= MAX_ATTRIBUTE_NAME_LENGTH and is_text(name)
+    if is_name and name != "tags" and not name.startswith("$"):
+        return str(name)
+    raise InvalidEvent(
+        Reason.INVALID_DESCRIPTION,
+        f"an attribute's name must be text of 1 to {MAX_ATTRIBUTE_NAME_LENGTH} characters, other "
+        f"than tags and with no $ in front, not {shown(name)}",
+    )
+
+
+def check_attribute(name: str, value: Any) -> Attribute | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or _numpy_kind(value) == "b":
+        return bool(value)
+    if isinstance(value, str):
+        if len(value) <= MAX_ATTRIBUTE_LENGTH and is_text(value):
+            return str(value)
+    elif isinstance(value, Real | Decimal):
+        number = int(value) if isinstance(value, Integral) else _number(value)
+        if abs(number) <= MAX_ATTRIBUTE_NUMBER:
+            return number
+    elif _is_list(value) and len(value) <= MAX_TAGS and all(map(_is_tag, value)):
+        return check_tags(value)
+    raise InvalidEvent(
+        Reason.INVALID_DESCRIPTION,
+        f"attribute {shown(name)} must be a number within ±2^53, true, false, null, text of at "
+        f"most {MAX_ATTRIBUTE_LENGTH} characters, or a list of at most {MAX_TAGS} short texts",
+    )
+
+
+def _is_list(value: Any) -> bool:
+    is_scalar = isinstance(value, str | bytes) or _numpy_kind(value) is not None
+    return isinstance(value, Collection) and not isinstance(value, Mapping) and not is_scalar
+
+
+def _is_tag(value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= MAX_TAG_LENGTH and is_text(value)
 
 
 def is_text(text: str) -> bool:

@@ -6,6 +6,11 @@ MAX_WEIGHT = 1e9
 MAX_TITLE_LENGTH = 1024
 MAX_TAGS = 256
 MAX_TAG_LENGTH = 256
+MAX_ATTRIBUTES = 256  # in one event
+MAX_ATTRIBUTE_NAME_LENGTH = 128
+MAX_ATTRIBUTE_LENGTH = 2048  # of a text; a list of texts has the limits of tags
+MAX_ATTRIBUTE_NUMBER = 2**53  # either side of zero; whole numbers are exact up to here
+MAX_ORDER_ITEMS = 4096
 MAX_MESSAGE_BYTES = 1 << 20
 MAX_NESTING = 256
 

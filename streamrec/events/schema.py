@@ -14,8 +14,10 @@ from msgspec import Struct
 
 from streamrec.events.fields import (
     DEFAULT_WEIGHT,
+    Attributes,
     Description,
     Scale,
+    check_attributes,
     check_hidden,
     check_id,
     check_rating,
@@ -25,7 +27,16 @@ from streamrec.events.fields import (
     check_weight,
     out_of_scale,
 )
-from streamrec.events.json_types import Id, QuickId, QuickTimestamp, Tags, Timestamp, Title, Weight
+from streamrec.events.json_types import (
+    AttributeValues,
+    Id,
+    QuickId,
+    QuickTimestamp,
+    Tags,
+    Timestamp,
+    Title,
+    Weight,
+)
 from streamrec.events.reasons import InvalidEvent, Reason, shown
 
 DEFAULT_TYPE = "rate"  # of a message that names none
@@ -61,6 +72,7 @@ class Event(Struct, omit_defaults=True, gc=False):
     title: Annotated[str | None, Rule(check_title, Title)] = None
     tags: Annotated[tuple[str, ...] | None, Rule(check_tags, Tags)] = None
     hidden: Annotated[bool | None, Rule(check_hidden, bool)] = None
+    attributes: Annotated[Attributes | None, Rule(check_attributes, AttributeValues)] = None
 
 
 class Kind(IntEnum):

@@ -115,7 +115,8 @@ def test_columns_of_times_agree_with_single_ones(number):
 
 
 def test_descriptions():
-    assert check_description(1917, ["war", "", "war", 7], np.True_) == ("1917", ("war", "7"), True)
+    described = check_description(1917, ["war", "", "war", 7], np.True_)
+    assert described == ("1917", ("war", "7"), True, None)
     assert check_description(None, "drama", None) == (None, ("drama",), None)
     for bad in [("x" * 1025,), (None, {"a": 1}), (None, [None]), (None, None, "yes")]:
         with pytest.raises(InvalidInput):

@@ -7,7 +7,7 @@ from streamrec.linalg.revision import revise_cell
 from streamrec.model.factors.matrices import Matrices, RevisedMatrix, Schedule
 from streamrec.model.storage.changes import mark
 from streamrec.model.storage.history import era_weight, influence_of, strength
-from streamrec.model.storage.records import FULL_WEIGHT, STEPS_PER_UNIT, Slot
+from streamrec.model.storage.records import FULL_WEIGHT, RATED, STEPS_PER_UNIT, Slot
 
 _FREE_SLOW_ROUTES = 4  # at once, and again each time the revisions grow e-fold
 
@@ -21,7 +21,8 @@ class Cell(NamedTuple):
 
 @step
 def cell_of(schedule: Schedule, held: Slot) -> Cell:
-    taste = held.innovation / STEPS_PER_UNIT * era_weight(held, schedule.era, schedule.fade)
+    innovation = held.innovation * (held.kind == RATED)
+    taste = innovation / STEPS_PER_UNIT * era_weight(held, schedule.era, schedule.fade)
     return Cell(held.activity_weight / FULL_WEIGHT * strength(held), influence_of(held) * taste)
 
 

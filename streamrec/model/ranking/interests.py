@@ -98,13 +98,13 @@ def _weigh_places(interests: Interests) -> None:
     for place in range(places):
         entry = entry_at(profile, place)
         wanted[place] = preference(interests.neutral, entry)
-        if entry.kind == INTERACTED and entry.times == 0:  # the user has rated the item low
-            wanted[place] = 0.0
+        if entry.kind == INTERACTED and entry.times == 0:  # disliked, or else rated low
+            wanted[place] = min(wanted[place], 0.0)
         elif entry.kind == INTERACTED:
             wanted[place] **= 2  # so that a purchase outweighs the view that follows it
             strengths, interactions = strengths + wanted[place], interactions + 1
     for place in range(places if interactions else 0):
-        if entry_at(profile, place).kind == INTERACTED:
+        if entry_at(profile, place).kind == INTERACTED and wanted[place] > 0:
             wanted[place] *= interactions / strengths
 
 

@@ -11,7 +11,7 @@ from streamrec.model.items import neighbours, trends
 from streamrec.model.items.neighbours import REACH, ROOM_FOR_AN_EVENT
 from streamrec.model.rating import scale
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.history import Slots, influence_of, is_held, owner, owners
+from streamrec.model.storage.history import Slots, influence_of, is_disliked, is_held, owner, owners
 from streamrec.model.storage.records import (
     INTERACTED,
     LATEST_CHOICES,
@@ -39,8 +39,10 @@ class Pass(IntEnum):
 
 @inlined_step
 def is_choice(model: Model, held: Slot) -> bool:
-    """Whether the slot's event is an interaction, or a rating that is not low."""
-    return held.kind == INTERACTED or not scale.is_low(model.scale, held.value)
+    """Whether the slot's event is an interaction but a dislike, or a rating that is not low."""
+    if held.kind == INTERACTED:
+        return not is_disliked(held)
+    return not scale.is_low(model.scale, held.value)
 
 
 @step

@@ -4,7 +4,7 @@ from streamrec.compiled.decorators import step
 from streamrec.compiled.records import Float64, Record
 from streamrec.model.rating import scale
 from streamrec.model.rating.profile import Profile
-from streamrec.model.storage.history import strength
+from streamrec.model.storage.history import is_disliked, strength
 from streamrec.model.storage.records import RATED, Slot
 
 
@@ -28,7 +28,7 @@ def find_neutral(profile: Profile, neutral: Neutral) -> None:
 
 @step
 def preference(neutral: Neutral, entry: Slot) -> float:
-    """From −1 to 1 for a rating, and an interaction's strength."""
+    """From −1 to 1 for a rating, −1 for a dislike, and another interaction's strength."""
     if entry.kind != RATED:
-        return strength(entry)
+        return -1.0 if is_disliked(entry) else strength(entry)
     return min(max((entry.value - neutral.rating) / neutral.reach, -1.0), 1.0)

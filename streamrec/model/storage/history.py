@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 
 from streamrec.compiled.decorators import step
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.records import CHUNK_SLOTS, FULL_WEIGHT, INTERACTED, RATED, Chunk, Slot
+from streamrec.model.storage.records import (
+    CHUNK_SLOTS,
+    DISLIKED,
+    FULL_WEIGHT,
+    INTERACTED,
+    RATED,
+    UNNAMED,
+    Chunk,
+    Slot,
+)
 from streamrec.model.storage.tables import Model
 
 Slots = NDArray[np.int32]
@@ -68,9 +77,25 @@ def influence_of(held: Slot) -> float:
 
 
 @step
+def actions_of(held: Slot) -> int:
+    """The bits of all that the user has done with the item. 0 unless the slot is INTERACTED."""
+    return (held.innovation or UNNAMED) if held.kind == INTERACTED else 0
+
+
+@step
+def set_actions(held: Slot, actions: int) -> None:
+    held.innovation = actions
+
+
+@step
+def is_disliked(held: Slot) -> bool:
+    return actions_of(held) & DISLIKED != 0
+
+
+@step
 def strength(held: Slot) -> float:
     """1 for a rating or an interaction of weight 1, and 1 more for each doubling of weight."""
-    if held.kind == INTERACTED:
+    if held.kind == INTERACTED and not is_disliked(held):
         if held.value == 1:
             return 1.0
         return min(max(math.log2(1 + held.value), _WEAKEST), _STRONGEST)

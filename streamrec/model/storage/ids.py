@@ -47,7 +47,7 @@ NO_ERASURES = Erasures([], {})
 
 
 def _hashed(name: str, key: bytes) -> str:
-    return hashlib.blake2b(name.encode(), key=key, digest_size=16).hexdigest()
+    return hashlib.blake2b(name.encode(*_CODEC), key=key, digest_size=16).hexdigest()
 
 
 class Ids:

@@ -31,7 +31,9 @@ MOST_TIMES = 255  # that a slot counts
 STARTING_RATINGS = 32  # from which the scale is first estimated
 RATING_BINS = 16  # each half a standard deviation wide
 
-EMPTY, RATED, UNRATED, INTERACTED = range(4)  # what a slot holds
+EMPTY, RATED, UNRATED, INTERACTED, RETRACTED = range(5)  # what a slot holds
+UNNAMED, VIEWED, CARTED, PURCHASED, DISLIKED = 1, 2, 4, 8, 16  # an interaction's actions, as bits
+ACTION_BITS = {"view": VIEWED, "cart": CARTED, "purchase": PURCHASED, "dislike": DISLIKED}
 RATINGS, INTERACTIONS = range(2)  # a user's two lists of chunks
 FULL_WEIGHT = 255  # a weight of 1, in a byte
 STEPS_PER_UNIT = 1024  # of a number that is kept in two bytes
@@ -49,7 +51,9 @@ class Slot(Record):
     interval: UInt8
     visit: Int16
     era: Int16
-    innovation: Int16  # the baseline's error when the rating came, over its expected size, in steps
+    # Of a rating, the baseline's error when it came, over its expected size, in steps.
+    # Interactions keep their actions here: see `history.actions_of`.
+    innovation: Int16
     value: Float64  # the rating, or the interaction's weight
     time: Float64
 
@@ -82,6 +86,8 @@ class User(Record):
     interactions: Int32
     repeats: Int32  # further interactions with the same items
     visits: Int32
+    merged_into: Int32  # of a session: the user who has its history, and gets its further events
+    merged_session: Int32  # of a user, the last one merged; of that session, the one before it
     follows_erasure: Flag  # the row stands for an id that was erased before
     erased: Flag  # the row is dead
     is_out_of_order: Flag  # the slots are not in time order

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.compiled.tables import raw
+from streamrec.events.fields import SESSION_MARK
 from streamrec.model.settings import ModelSettings
 from streamrec.model.state import FORMAT, State
 from streamrec.model.storage import upgrade
@@ -73,6 +74,13 @@ class Store:
         self.user_ids = Ids("users", self.users.reserve, lambda row: model.users[row].erased_at)
         self.item_ids = Ids("items", self.items.reserve, lambda row: model.items[row].erased_at)
         self.parts: list[Part] = [*groups, self.user_ids, self.item_ids]
+
+    def visitor_row(self, key: str) -> int:
+        """The row that holds the history of a `visitor_key`, or 0 if there is none."""
+        row = self.user_ids.rows.get(key, 0)
+        if row and key[0] == SESSION_MARK:
+            return self.model.users[row].merged_into or row
+        return row
 
     def add_rows(self) -> None:
         """Take into use the rows of ids that were added outside the compiled loop."""
