@@ -83,7 +83,7 @@ class ListQuery(Query, kw_only=True):
     tags: Tags | None = None
 
     def filters(self) -> Filters:
-        given = ((name, getattr(self, name)) for name in Filters.__annotations__)
+        given = ((name, getattr(self, name, None)) for name in Filters.__annotations__)
         return cast(Filters, {name: value for name, value in given if value is not None})
 
 

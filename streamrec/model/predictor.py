@@ -187,7 +187,6 @@ class Predictor:
         *,
         timestamp: Any = None,
         ratings: Mapping[Any, float] | None = None,
-        include_seen: bool = False,
         explain: bool = False,
         **filters: Unpack[Filters],
     ) -> Recommendations:
@@ -196,9 +195,8 @@ class Predictor:
         with self._lock:
             row = self._checked_user_row(user)
             given = [] if ratings is None else self._give(ratings)
-            best = self._best(
-                n, filters, self._recommend, row, time, len(given), bool(include_seen)
-            )
+            include_seen = bool(filters.get("include_seen"))
+            best = self._best(n, filters, self._recommend, row, time, len(given), include_seen)
             names, title = self._items.names, self._catalogue.titles.get
             listed += [
                 Recommendation(names[i], score, rating, title(i)) for i, score, rating in best

@@ -1,10 +1,22 @@
 """What the model answers. Light to import, since clients use these types too."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
+T = TypeVar("T")
 
+
+def tabular(kind: type[T]) -> type[T]:
+    """Declare a struct a dataclass too, so that a data frame makes columns of its fields."""
+    doc = kind.__doc__
+    dataclass(init=False, repr=False, eq=False, match_args=False)(kind)
+    kind.__doc__ = doc  # or a signature would stand in the API's schema
+    return kind
+
+
+@tabular
 class Reason(Struct, gc=False):
     """One of the user's own ratings or interactions behind a result."""
 
@@ -14,6 +26,7 @@ class Reason(Struct, gc=False):
     title: str | None = None
 
 
+@tabular
 class Prediction(Struct, omit_defaults=True, gc=False):
     rating: float
     std: float
@@ -23,10 +36,11 @@ class Prediction(Struct, omit_defaults=True, gc=False):
     because: list[Reason] | None = None
 
 
+@tabular
 class Recommendation(Struct, omit_defaults=True, gc=False):
     item: str
     score: float
-    rating: float
+    rating: float | None  # None on a site with no ratings
     title: str | None
     because: list[Reason] | None = None
 
@@ -37,17 +51,31 @@ class Recommendations(list[Recommendation]):
     source: Literal["personal", "trending"] = "trending"
 
 
+@tabular
 class SimilarItem(Struct, gc=False):
     item: str
     score: float
     title: str | None
 
 
+@tabular
 class StoredRating(Struct, gc=False):
     item: str
     rating: float
     timestamp: float
     title: str | None
+
+
+@tabular
+class ItemDetails(Struct):
+    item: str
+    known: bool  # described, rated or interacted with
+    title: str | None
+    tags: list[str]
+    attributes: dict[str, Any]
+    hidden: bool
+    ratings: int  # held
+    interactions: int  # users and sessions that have interacted with it
 
 
 class Counts(Struct):

@@ -55,7 +55,6 @@ class Queries:
                 query.n,
                 timestamp=when,
                 ratings=query.ratings,
-                include_seen=query.include_seen,
                 explain=query.explain,
                 **query.filters(),
             )

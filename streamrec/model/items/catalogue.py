@@ -1,4 +1,4 @@
-"""Items' titles and tags."""
+"""Items' titles, tags and attributes."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrec.model.items.attributes import Attributes
 from streamrec.model.items.terms import Terms, codes_of
 from streamrec.model.state import State
 
@@ -21,6 +22,7 @@ class Catalogue:
     def __init__(self) -> None:
         self.titles: dict[int, str] = {}
         self.tags: dict[int, tuple[str, ...]] = {}
+        self.attributes = Attributes()
         self.terms = Terms()
         self._tagged: dict[str, set[int]] = {}
         self._tagged_arrays: dict[str, NDArray[np.int32]] = {}
@@ -72,12 +74,12 @@ class Catalogue:
                 yield item
 
     def snapshot(self) -> State:
-        return self._state(self.items())
+        return self._state(self.items()) | self.attributes.snapshot()
 
     def take_changes(self) -> State:
         state = self._state(sorted(self._changed))
         self._changed.clear()
-        return state
+        return state | self.attributes.take_changes()
 
     def _state(self, items: list[int]) -> State:
         entries = [(item, self.titles.get(item), self.tags.get(item, ())) for item in items]
@@ -86,6 +88,7 @@ class Catalogue:
         )
 
     def apply(self, state: State) -> None:
+        self.attributes.apply(state)
         if "catalogue" in state:
             entries = _decode(state["catalogue"].data)
             for entry in entries:
