@@ -31,6 +31,9 @@ class LearnerMetrics:
         self.events = counter("events", "Valid events learned and committed.")
         self.rejected = counter("rejected_events", "Events that could not be used.", "reason")
         self.ignored = counter("ignored_events", "Events of a type that is set to be ignored.")
+        self.ignored_fields = counter(
+            "ignored_fields", "Fields of learned events that were unknown or could not be used."
+        )
         self.snapshots = counter("snapshots", "Snapshots written.")
         self.lag = gauge("consumer_lag", "Offsets in the log that are not yet committed.")
         self.active = gauge("learner_active", "1 while holding the model's lease, 0 on standby.")
