@@ -8,20 +8,17 @@ from streamrec.compiled.records import Flag, Float64, Int32, Record
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.model import clock
 from streamrec.model.items.terms import Terms
-from streamrec.model.ranking import index, lists, marks, reasons
-from streamrec.model.ranking.marks import ALL_ITEMS
-from streamrec.model.ranking.ranker import Ranker
-from streamrec.model.ranking.similar import list_similar
+from streamrec.model.ranking import candidates, index, interests, lists, marks, reasons, similar
+from streamrec.model.ranking.ranker import Ranker, gather_evidence
 from streamrec.model.rating import fold_in, leverage, scale
 from streamrec.model.rating.fold_in import FoldIn
 from streamrec.model.rating.leverage import Leverage
-from streamrec.model.rating.profile import MAX_ENTRIES, Profile
+from streamrec.model.rating.profile import MAX_ENTRIES, Profile, add_basket
 from streamrec.model.storage.history import is_held, slot_before
 from streamrec.model.storage.records import RATED
 from streamrec.model.storage.tables import Model
 
 PAIRS_AT_ONCE = 8192  # they stay in the cache
-INDEX_IS_LOOSE = -1  # in place of the length of a list: sort the index, and ask again
 
 
 class Pair(Record):
@@ -94,39 +91,80 @@ def explain_prediction(queries: Queries) -> None:
 
 
 @kernel
-def recommend(
-    queries: Queries,
-    n: int,
-    excluded: int,
-    allowed: int,
-    user_row: int,
-    time: float,
-    given: int,
-    include_seen: bool,
-) -> int:
-    """Write a user's best items to `ranker.listed`. Returns how many there are."""
-    model, ranker = queries.model, queries.ranker
-    if allowed == ALL_ITEMS and index.is_loose(ranker.search.index):
-        return INDEX_IS_LOOSE
-    fold_in.fold_in(queries.fold, user_row, _when(model, user_row, time), given)
-    marks.begin(ranker.marks, excluded, allowed)
-    ranker.marks.round.includes_rated = include_seen
-    lists.choose_for_user(ranker, include_seen)
-    found = lists.fill_up(ranker, lists.list_candidates(ranker, n), n)
-    for listed in ranker.listed[:found]:
-        listed.rating = scale.on_scale(
-            model.scale, fold_in.predict(queries.fold, listed.item).rating
-        )
-    return found
+def index_is_loose(queries: Queries) -> bool:
+    return index.is_loose(queries.ranker.search.index)
 
 
 @kernel
-def similar(queries: Queries, n: int, excluded: int, allowed: int, item_row: int) -> int:
-    """Likewise, the items most like one."""
-    if allowed == ALL_ITEMS and index.is_loose(queries.ranker.search.index):
-        return INDEX_IS_LOOSE
-    marks.begin(queries.ranker.marks, excluded, allowed)
-    return list_similar(queries.ranker, item_row, n)
+def begin_list(
+    queries: Queries,
+    excluded: int,
+    allowed: int,
+    seen: int,
+    user_row: int,
+    time: float,
+    given: int,
+    basket: int,
+) -> None:
+    """The kernels below then write items to `ranker.listed`, and return how many there are."""
+    ranker = queries.ranker
+    fold_in.fold_in(queries.fold, user_row, _when(queries.model, user_row, time), given)
+    if basket:
+        add_basket(ranker.profile, basket)
+    marks.begin(ranker.marks, excluded, allowed)
+    interests.find(ranker.interests)
+    candidates.mark_history(ranker)
+    candidates.include_seen(ranker, seen)
+
+
+@kernel
+def passes_filters(queries: Queries, item_row: int) -> bool:
+    return marks.passes(queries.ranker.marks, item_row)
+
+
+@kernel
+def best_candidates(queries: Queries, n: int) -> int:
+    ranker = queries.ranker
+    gather_evidence(ranker)
+    candidates.choose(ranker, ranker.marks.round.seen != 0)
+    return lists.list_candidates(ranker, n)
+
+
+@kernel
+def next_by_search(queries: Queries, n: int) -> int:
+    return lists.list_by_search(queries.ranker, n)
+
+
+@kernel
+def similar_candidates(queries: Queries, n: int, item_row: int) -> int:
+    return similar.list_similar(queries.ranker, item_row, n)
+
+
+@kernel
+def next_similar(queries: Queries, n: int, item_row: int) -> int:
+    return similar.list_next_similar(queries.ranker, item_row, n)
+
+
+@kernel
+def own_items(queries: Queries, n: int) -> int:
+    return lists.list_own(queries.ranker, n)
+
+
+@kernel
+def next_newest(queries: Queries, n: int, among: int) -> int:
+    return lists.list_newest(queries.ranker, n, among)
+
+
+@kernel
+def score_listed(queries: Queries, count: int) -> None:
+    lists.score_listed(queries.ranker, count)
+
+
+@kernel
+def rate_listed(queries: Queries, count: int) -> None:
+    for listed in queries.ranker.listed[:count]:
+        estimate = fold_in.predict(queries.fold, listed.item)
+        listed.rating = scale.on_scale(queries.model.scale, estimate.rating)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Compiling the kernels, or loading them, before the first event or query has to wait for it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamrec.compiled.decorators import CACHE_FOLDER, IS_CACHED
@@ -12,6 +14,18 @@ from streamrec.model.storage import chunk_lists
 from streamrec.model.storage.changes import mark_rows
 
 _DONE = CACHE_FOLDER / "complete"
+_LIST_KERNELS: list[tuple[Callable[..., object], int]] = [  # with how many numbers each takes
+    (queries.passes_filters, 1),
+    (queries.best_candidates, 1),
+    (queries.next_by_search, 1),
+    (queries.similar_candidates, 2),
+    (queries.next_similar, 2),
+    (queries.own_items, 1),
+    (queries.next_newest, 2),
+    (queries.score_listed, 1),
+    (queries.rate_listed, 1),
+    (queries.explain_list, 1),
+]
 
 
 def is_compiled() -> bool:
@@ -53,10 +67,17 @@ def _query(model: Predictor) -> None:
     model.recommend(2)
     model.ratings(2)
     # A model with no items, or none of an earlier format, calls none of these.
-    model._queries.entry(queries.similar, 0, 0, 0, 0)
-    model._queries.entry(queries.explain_list, 0)
+    for kernel, numbers in _LIST_KERNELS:
+        model._queries.entry(kernel, *[0] * numbers)
+    _match_attributes(model)
     chunk_lists.relink(model._model, np.empty(0, np.int32))
     mark_rows(model._model.changed.items, np.empty(0, np.int32))
+
+
+def _match_attributes(model: Predictor) -> None:
+    for price in (1, 2):  # the second time, only what has changed is tested
+        model._catalogue.attributes.replace({0: {"price": price}})
+        model.recommend(where={"price": 1}, only=[])
 
 
 if __name__ == "__main__":

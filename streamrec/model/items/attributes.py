@@ -57,6 +57,7 @@ class Attributes:
     def __init__(self) -> None:
         self.table = Table()
         self.version = 0  # how many items have been written
+        self.numbering = 0  # how often the symbols have been numbered afresh
         self._log: list[int] = []  # the last of them
         self._unstored: set[int] = set()
         self._forget_symbols()
@@ -147,7 +148,7 @@ class Attributes:
 
     def _compact(self) -> None:
         state = self.snapshot()
-        self.table = Table()
+        self.table, self.numbering = Table(), self.numbering + 1
         self._forget_symbols()
         if state:
             self._write(*self._unpack(state))

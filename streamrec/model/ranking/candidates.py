@@ -4,9 +4,10 @@ from streamrec.compiled.decorators import step
 from streamrec.compiled.vectors import LANES, assign, lanes, load, single, store
 from streamrec.linalg.ridge import multiply
 from streamrec.model.ranking import best, repeats, search, tallies
-from streamrec.model.ranking.marks import CLOSED, RATED_BY_USER, mark_of
+from streamrec.model.ranking.marks import ALL_SEEN, EXCLUDED, RATED_BY_USER, TAKEN, mark_of
 from streamrec.model.ranking.ranker import Ranker
 from streamrec.model.rating.profile import entry_at
+from streamrec.model.storage.history import actions_of
 from streamrec.model.storage.records import CHUNK_SLOTS, INTERACTED, RATED
 
 # How many each source gives. Together they must fit `MOST_CANDIDATES`.
@@ -35,10 +36,28 @@ def mark_history(ranker: Ranker) -> None:
 
 
 @step
+def include_seen(ranker: Ranker, seen: int) -> None:
+    """Open the user's own items, but for those with a rating or an action outside `seen`."""
+    model, marks = ranker.model, ranker.marks
+    marks.round.seen, marks.round.includes_own = seen, seen != 0
+    marks.round.includes_rated = seen == ALL_SEEN
+    if seen in (0, ALL_SEEN):
+        return
+    for rating in ranker.profile.given[: ranker.profile.subject.given]:
+        mark_of(marks, rating.item).flags |= EXCLUDED
+    chunk = model.users[ranker.profile.subject.user_row].last_slot // CHUNK_SLOTS
+    while chunk:
+        for held in model.slots[chunk * CHUNK_SLOTS : (chunk + 1) * CHUNK_SLOTS]:
+            if held.kind == RATED or actions_of(held) & ~seen:
+                mark_of(marks, held.item).flags |= EXCLUDED
+        chunk = model.chunks[chunk].previous
+
+
+@step
 def choose(ranker: Ranker, includes_own: bool) -> None:
     """Fill `ranker.candidates`, and leave the search aimed at the user."""
     heap, count, finder = ranker.best, ranker.count, ranker.search
-    count.candidates = 0
+    count.candidates, ranker.marks.round.includes_own = 0, False
     _aim_at_trends(ranker)
     count.trending = take(ranker, search.find_best(finder, _TRENDING))
     take_neighbours(ranker, _NEIGHBOURS, _TWO_HOPS, _FROM_TEXT)
@@ -58,7 +77,7 @@ def take(ranker: Ranker, count: int) -> int:
         if entry.item:
             ranker.candidates[ranker.count.candidates] = entry.item
             ranker.count.candidates += 1
-            mark_of(ranker.marks, entry.item).flags |= CLOSED
+            mark_of(ranker.marks, entry.item).flags |= TAKEN
     return ranker.count.candidates
 
 

@@ -47,10 +47,16 @@ class Index(Tables):
     content: Singles
     changed: Rows[Int32]
 
+    def __init__(self, model: Model, places: Rows[int]) -> None:
+        super().__init__(model=model, places=places)
+        self.layout = 0  # changes whenever `places` does
+
     def resize(self, items: int) -> None:
-        shape = self.model.shape
+        shape, before = self.model.shape, len(self.places)
+        self.layout += 1
         for rows in (self.order, self.places, self.changed):
             rows.resize(items)
+        self.order.array[before:] = self.places.array[before:] = np.arange(before, items)
         self.blocks.resize(items // BLOCK + 1)
         self.groups.resize(items // GROUP + 1)
         self.activity.resize((items + BLOCK) * (shape.width - shape.activity_start))
@@ -61,6 +67,7 @@ class Index(Tables):
         self.progress.widenings = _UNSORTED
 
     def sort(self) -> None:
+        self.layout += 1
         count = self.model.sizes.items
         trends = self.model.items.column(Item.features, ItemFeatures.slow_trend)[:count]
         order = np.argsort(-trends.astype(np.float32), kind="stable").astype(np.int32)
@@ -77,7 +84,7 @@ def is_loose(index: Index) -> bool:
 def _measure(index: Index) -> None:
     drain(index.model.changed.items_since_search, index.model.sizes.items, index.changed)
     index.progress.items = index.progress.widenings = 0
-    _take_in_new_items(index, False)
+    _take_in_new_items(index)
 
 
 @step
@@ -92,7 +99,7 @@ def refresh(index: Index) -> None:
     if index.progress.events == model.totals.events:
         return
     index.progress.events = model.totals.events
-    _take_in_new_items(index, True)
+    _take_in_new_items(index)
     count = drain(model.changed.items_since_search, model.sizes.items, index.changed)
     index.progress.widenings += count
     for item_row in index.changed[:count]:
@@ -100,10 +107,8 @@ def refresh(index: Index) -> None:
 
 
 @step
-def _take_in_new_items(index: Index, append: bool) -> None:
+def _take_in_new_items(index: Index) -> None:
     for place in range(index.progress.items, index.model.sizes.items):
-        if append:
-            index.order[place] = index.places[place] = place
         _take_in(index, place, True)
     index.progress.items = index.model.sizes.items
 

@@ -1,14 +1,21 @@
 """Making a user's list: evidence, then candidates, then their scores."""
 
+import math
+
 from streamrec.compiled.decorators import step
+from streamrec.compiled.vectors import single
 from streamrec.model.ranking import best, candidates, interests, search
+from streamrec.model.ranking.marks import ALL_SEEN, TAKEN, is_open, mark_of
 from streamrec.model.ranking.ranker import (
+    MOST_CANDIDATES,
     Ranker,
     gather_evidence,
     list_best,
     score_at,
     score_candidates,
 )
+from streamrec.model.storage.history import actions_of, slot_before
+from streamrec.model.storage.records import PURCHASED, UNNAMED
 
 
 @step
@@ -32,13 +39,58 @@ def list_candidates(ranker: Ranker, n: int) -> int:
 
 
 @step
-def fill_up(ranker: Ranker, found: int, n: int) -> int:
-    """Where a list outruns the candidates, the search's next best follow, scored below them.
+def list_by_search(ranker: Ranker, n: int) -> int:
+    """Take the next `n` items by the search, as it was last aimed, into `ranker.listed`."""
+    found = list_best(ranker, 0, search.find_best(ranker.search, n), 0.0)
+    for listed in ranker.listed[:found]:
+        mark_of(ranker.marks, listed.item).flags |= TAKEN
+    return found
 
-    So a shorter list is always the start of a longer one.
-    """
-    if found in (0, n):
-        return found
-    more = search.find_best(ranker.search, n - found)
-    shift = ranker.listed[found - 1].score - 1 - ranker.best.entries[0].score
-    return list_best(ranker, found, more, shift)
+
+@step
+def score_listed(ranker: Ranker, count: int) -> None:
+    """Give the network's score to any items that have been put in `ranker.listed`."""
+    for first in range(0, count, MOST_CANDIDATES):
+        size = ranker.count.candidates = min(count - first, MOST_CANDIDATES)
+        for at in range(size):
+            ranker.candidates[at] = ranker.listed[first + at].item
+        gather_evidence(ranker)
+        score_candidates(ranker)
+        for at in range(size):
+            ranker.listed[first + at].score = single(score_at(ranker, at))
+
+
+@step
+def list_own(ranker: Ranker, most: int) -> int:
+    """Take the user's open choices. If they have bought any, those only looked at are left out."""
+    model, count, wanted = ranker.model, 0, ALL_SEEN
+    last = slot = model.users[ranker.profile.subject.user_row].last_slot
+    while slot and wanted == ALL_SEEN:
+        if actions_of(model.slots[slot]) & PURCHASED:
+            wanted = PURCHASED | UNNAMED
+        slot = slot_before(model, slot)
+    slot = last
+    while slot and count < most:
+        held = model.slots[slot]
+        if held.times and actions_of(held) & wanted and is_open(ranker.marks, held.item):
+            mark_of(ranker.marks, held.item).flags |= TAKEN
+            ranker.listed[count].item = held.item
+            count += 1
+        slot = slot_before(model, slot)
+    return count
+
+
+@step
+def list_newest(ranker: Ranker, n: int, among: int) -> int:
+    """Take `n` open items of the `among` newest. One with half as many before it has twice the
+    odds."""
+    model, count, newer = ranker.model, 0, 0
+    for item_row in range(model.sizes.items - 1, 0, -1):
+        if count == n or newer == among:
+            break
+        newer += model.items[item_row].known
+        if is_open(ranker.marks, item_row):
+            mark_of(ranker.marks, item_row).flags |= TAKEN
+            ranker.listed[count].item, ranker.listed[count].score = item_row, -math.log(newer)
+            count += 1
+    return count

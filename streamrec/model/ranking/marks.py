@@ -3,10 +3,11 @@
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Flag, Int16, Int32, Int64, Record, UInt8
 from streamrec.compiled.tables import Rows, Tables
-from streamrec.model.storage.tables import Model
+from streamrec.model.storage.tables import Bits, Model
 
-ALL_ITEMS = -1  # in place of a count of allowed items
-CLOSED, ALLOWED, RATED_BY_USER = 1, 2, 4  # an item is closed once it is excluded or taken
+ALL_ITEMS, SOME_ITEMS = -1, 1  # are allowed; some are those with a bit in `Marks.allowed`
+ALL_SEEN = -1  # in place of the bits of actions: no action or rating rules an item out
+EXCLUDED, TAKEN, RATED_BY_USER = 1, 2, 4
 
 
 class Mark(Record):
@@ -19,7 +20,8 @@ class Mark(Record):
 
 class Round(Record):
     number: Int64
-    allowed: Int64  # how many items the filters leave
+    allowed: Int64
+    seen: Int64  # the bits of the actions that do not rule an item out
     includes_rated: Flag
     includes_own: Flag  # items that the user has interacted with
 
@@ -28,23 +30,20 @@ class Marks(Tables):
     model: Model
     round: Round
     items: Rows[Mark]
-    # The caller writes a query's filters here.
-    allowed: Rows[Int32]
+    places: Rows[Int32]  # of each item in the search's index
+    # The caller puts a query's filters here.
+    allowed: Bits  # by place
     excluded: Rows[Int32]
 
 
 @step
 def begin(marks: Marks, excluded: int, allowed: int) -> None:
-    """Start a query, with so many of the rows in `excluded` and `allowed`."""
+    """Start a query, with so many of the rows in `excluded`."""
     marks.round.number += 1
-    marks.round.allowed = allowed
+    marks.round.allowed, marks.round.seen = allowed, 0
     marks.round.includes_rated = marks.round.includes_own = False
     for item_row in marks.excluded[:excluded]:
-        mark_of(marks, item_row).flags |= CLOSED
-    for at in range(allowed):
-        mark = mark_of(marks, marks.allowed[at])
-        marks.allowed[at] *= not mark.flags & ALLOWED  # one that comes twice is offered once
-        mark.flags |= ALLOWED
+        mark_of(marks, item_row).flags |= EXCLUDED
 
 
 @inlined_step
@@ -57,11 +56,21 @@ def mark_of(marks: Marks, item_row: int) -> Mark:
     return mark
 
 
-@step
+@inlined_step
 def is_open(marks: Marks, item_row: int) -> bool:
+    """Whether the item may still be taken."""
+    return not mark_of(marks, item_row).flags & TAKEN and passes(marks, item_row)
+
+
+@step
+def passes(marks: Marks, item_row: int) -> bool:
     mark, item, asked = mark_of(marks, item_row), marks.model.items[item_row], marks.round
-    if mark.flags & CLOSED or not (mark.flags & ALLOWED or asked.allowed == ALL_ITEMS):
+    if mark.flags & EXCLUDED:
         return False
+    if asked.allowed != ALL_ITEMS:
+        place = marks.places[item_row]
+        if not marks.allowed[place >> 6] >> (place & 63) & 1:
+            return False
     if not item.known or item.hidden:
         return False
     if mark.own_slot:

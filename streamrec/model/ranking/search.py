@@ -1,13 +1,15 @@
 """The exact best items by a linear score, found without scoring most of them.
 
 The score is a weighted sum of an item's own features, plus its vector and content dotted with a
-direction. A block of the index is skipped when no item within its ranges could beat the list.
+direction. A block of the index is skipped when no item within its ranges could beat the list,
+or when the filters allow none of them.
 """
 
 import math
 from typing import Annotated
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Float32, Float64, Record
@@ -23,6 +25,7 @@ from streamrec.model.storage.tables import Model
 from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
 
 _ROUNDING = 1e-4  # by which a bound in single precision may fall short
+_WHOLE_BLOCK = (1 << BLOCK) - 1  # a bit for each of its items
 
 
 class Lengths(Record):
@@ -47,7 +50,7 @@ class Search(Tables):
 
     def __init__(self, heap: Best) -> None:
         model = heap.marks.model
-        super().__init__(model=model, best=heap, index=Index(model=model))
+        super().__init__(model=model, best=heap, index=Index(model, heap.marks.places))
         self.direction.resize(model.shape.width + CONTENT_WIDTH)
         self.floors.numbers()[:] = -math.inf
         # Logarithms, below which a trend is mere noise.
@@ -57,12 +60,8 @@ class Search(Tables):
 @step
 def find_best(search: Search, n: int) -> int:
     """Write the best `n` open items to `search.best`, and return how many there are."""
-    marks = search.best.marks
     best.begin(search.best, n)
-    if marks.round.allowed == ALL_ITEMS:
-        _offer_all(search)
-    for at in range(marks.round.allowed):
-        _offer(search, marks.allowed[at])
+    _offer_all(search)
     return best.finish(search.best)
 
 
@@ -97,8 +96,19 @@ def _offer_all(search: Search) -> None:
         if not _may_reach(search, search.index.groups[first // GROUP]):
             continue
         for block in range(first // BLOCK, -(-min(first + GROUP, count) // BLOCK)):
-            if _may_reach(search, search.index.blocks[block]):
-                _scan(search, block)
+            allowed = _allowed_in(search, block)
+            if allowed and _may_reach(search, search.index.blocks[block]):
+                _scan(search, block, allowed)
+
+
+@inlined_step
+def _allowed_in(search: Search, block: int) -> int:
+    """A bit for each of the block's items that the filters allow."""
+    marks, start = search.best.marks, block * BLOCK
+    held = _WHOLE_BLOCK >> max(start + BLOCK - search.index.progress.items, 0)
+    if marks.round.allowed == ALL_ITEMS:
+        return held
+    return held & marks.allowed[start >> 6] >> (start & 63)
 
 
 @step
@@ -119,9 +129,12 @@ def _may_reach(search: Search, bounds: Range) -> bool:
 
 
 @inlined_step
-def _scan(search: Search, block: int) -> None:
+def _scan(search: Search, block: int, allowed: int) -> None:
     """Add activity and content to the bound for a whole block at once, and offer who may pass."""
     held, shape, start = search.index, search.model.shape, block * BLOCK
+    if allowed & (allowed - 1) == 0:  # for one item, its own score is quicker
+        _offer(search, held.order[start + trailing_zeros(allowed)])
+        return
     width, split = shape.width - shape.activity_start, shape.activity_start
     sums = _dots(search.direction, split, held.activity, start * width)
     for lane in range(LANES, width, LANES):
@@ -132,7 +145,8 @@ def _scan(search: Search, block: int) -> None:
     lead = sums + (bound - best.threshold(search.best))
     if total(clamp(lead, sums * 0.0, sums * 0.0 + 1.0)) > 0:
         store(search.block_bounds, 0, sums)
-        for at in range(min(BLOCK, held.progress.items - start)):
+        while allowed:
+            at, allowed = trailing_zeros(allowed), allowed & (allowed - 1)
             if search.block_bounds[at] + bound >= best.threshold(search.best):
                 _offer(search, held.order[start + at])
 

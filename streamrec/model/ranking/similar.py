@@ -7,12 +7,12 @@ by its tags and title, and two that one user happened to share are not twins.
 import math
 
 from streamrec.compiled.decorators import step
-from streamrec.compiled.vectors import LANES, assign, lanes, load, store
-from streamrec.linalg.ridge import multiply
+from streamrec.compiled.vectors import LANES, assign, dot, lanes, load, store
+from streamrec.linalg.ridge import inner, multiply
 from streamrec.model.items import terms
 from streamrec.model.items.summary import content_of
-from streamrec.model.ranking import best, candidates, search, tallies
-from streamrec.model.ranking.marks import CLOSED, mark_of
+from streamrec.model.ranking import best, candidates, interests, lists, search, tallies
+from streamrec.model.ranking.marks import EXCLUDED, mark_of
 from streamrec.model.ranking.ranker import Ranker, list_best
 from streamrec.model.ranking.tallies import MOST_BY_TEXT, UNSEEN_EVENTS, Part
 from streamrec.model.storage.records import Item
@@ -28,40 +28,67 @@ _TEXT_BESIDE_EVIDENCE = 0.6  # what is left of the text's weight where the audie
 _TEXT_OF_OBSCURE = 0.6  # the most that it loses where the other item is far less known
 _TWO_HOPS_WORTH, _TASTE_WORTH = 0.25, 0.25  # beside a direct link's, and activity's, 1
 _BY_POPULARITY, _BY_CONTENT = 0.05, 0.5  # in the search for candidates, beside activity's 1
+_BY_USER = 0.5  # the most that either of their cosines adds to the logarithm of the odds
 _TINY = 1e-9  # keeps a division from being 0/0
 
 
 @step
 def list_similar(ranker: Ranker, item_row: int, n: int) -> int:
-    """Write the best `n` to `ranker.listed`, once the marks have begun. Returns how many."""
+    """Write the best `n` candidates to `ranker.listed`, scored by the logarithm of their odds."""
     heap, count = ranker.best, ranker.count
-    mark_of(ranker.marks, item_row).flags |= CLOSED
+    _gather(ranker, item_row)
+    count.candidates = 0
+    candidates.take_neighbours(ranker, _NEIGHBOURS, _TWO_HOPS, _BY_TEXT)
+    _aim(ranker, item_row)
+    candidates.take(ranker, search.find_best(ranker.search, _BY_SVD))
+    interests.aim(ranker.interests)
+    best.begin(heap, n)
+    for other in ranker.candidates[: count.candidates]:
+        likeness = _likeness(ranker, item_row, int(other))
+        if likeness > 0:
+            best.offer(heap, other, math.log(likeness / (1 - likeness)) + _tilt(ranker, other))
+    _forget(ranker, item_row)
+    return list_best(ranker, 0, best.finish(heap), 0.0)
+
+
+@step
+def list_next_similar(ranker: Ranker, item_row: int, n: int) -> int:
+    """Of the search's next `n` items, those that anything ties to this one."""
+    found, kept = lists.list_by_search(ranker, n), 0
+    _gather(ranker, item_row)
+    for at in range(found):
+        ranker.listed[kept] = ranker.listed[at]
+        kept += _likeness(ranker, item_row, ranker.listed[at].item) > 0
+    _forget(ranker, item_row)
+    return kept
+
+
+@step
+def _gather(ranker: Ranker, item_row: int) -> None:
+    mark_of(ranker.marks, item_row).flags |= EXCLUDED
     terms.ask(ranker.terms, item_row, 1.0)
     tallies.add_row(ranker.tallies, item_row, Part(1.0, 1.0, 1.0))
     tallies.add_two_hops(ranker.tallies)
     # The rare terms first, so that the common ones cannot use up the room.
     tallies.add_shared_terms(ranker.tallies, item_row, MOST_BY_TEXT // 16)
     tallies.add_shared_terms(ranker.tallies, item_row, MOST_BY_TEXT)
-    count.candidates = 0
-    candidates.take_neighbours(ranker, _NEIGHBOURS, _TWO_HOPS, _BY_TEXT)
-    _aim(ranker, item_row)
-    # The search may find more than the candidates have room for, so those wait in the list.
-    more = list_best(ranker, 0, search.find_best(ranker.search, max(n, _BY_SVD)), 0.0)
-    best.begin(heap, n)
-    for other in ranker.candidates[: count.candidates]:
-        _offer_if_alike(ranker, item_row, int(other))
-    for found in ranker.listed[:more]:
-        _offer_if_alike(ranker, item_row, found.item)
-    terms.stop_asking(ranker.terms, item_row)
-    tallies.clear(ranker.tallies)
-    return list_best(ranker, 0, best.finish(heap), 0.0)
 
 
 @step
-def _offer_if_alike(ranker: Ranker, item_row: int, other: int) -> None:
-    likeness = _likeness(ranker, item_row, other)
-    if likeness > 0:
-        best.offer(ranker.best, other, likeness)
+def _forget(ranker: Ranker, item_row: int) -> None:
+    terms.stop_asking(ranker.terms, item_row)
+    tallies.clear(ranker.tallies)
+
+
+@step
+def _tilt(ranker: Ranker, other: int) -> float:
+    """How well the item suits the user, in audience and in text; 0 if there is no user."""
+    model, wants = ranker.model, ranker.interests
+    start = other * model.shape.width + model.shape.activity_start
+    fit = inner(wants.lasting, 0, model.vectors, start, len(wants.lasting))
+    if model.sizes.content:
+        fit += dot(lanes(wants.content, 0), content_of(model, other))
+    return _BY_USER * fit
 
 
 @step

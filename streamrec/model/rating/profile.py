@@ -8,10 +8,13 @@ from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Flag, Float64, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.compiled.vectors import LANES, prefetch
+from streamrec.events.fields import ACTIONS
+from streamrec.model.clock import VISIT_PAUSE
 from streamrec.model.rating import baseline, scale
 from streamrec.model.storage.chunk_lists import is_on_list
 from streamrec.model.storage.records import (
     CHUNK_SLOTS,
+    INTERACTED,
     INTERACTIONS,
     LATEST_CHOICES,
     RATINGS,
@@ -23,8 +26,9 @@ from streamrec.model.storage.tables import Model
 FOLDED_RATINGS = 256  # more add next to nothing, and cost in proportion
 RANKED_EVENTS = 64  # by then a list's longest memory has faded to 4%
 _SEARCHED = 1024  # ratings, and as many interactions, where the latest may not be the nearest
-MAX_ENTRIES = 2 * _SEARCHED + FOLDED_RATINGS
+MAX_ENTRIES = 2 * _SEARCHED + FOLDED_RATINGS + RANKED_EVENTS
 _AFTER_EVERY_SLOT = 2**31 - 1
+_BASKET_WEIGHT = ACTIONS["cart"]
 
 
 class Subject(Record):
@@ -39,6 +43,7 @@ class Subject(Record):
 class Profile(Tables):
     model: Model
     given: Rows[Slot]  # the caller puts a request's ratings here
+    basket: Rows[Int32]  # and its items here, the latest last
     subject: Subject
     user: Annotated[Rows[User], 1]  # a copy, which has taken those ratings in
     entries: Annotated[Rows[Slot], MAX_ENTRIES]
@@ -77,6 +82,25 @@ def gather(profile: Profile, user_row: int, time: float, given: int) -> None:
         profile.order[at] = at
     if not is_latest_first or count < ratings < subject.entries:
         _order_by_distance(profile)
+
+
+@step
+def add_basket(profile: Profile, size: int) -> None:
+    """After `gather`: as if the user had just put the first `size` of `basket` in their cart."""
+    model, subject, user = profile.model, profile.subject, profile.user[0]
+    first, count = min(subject.given, FOLDED_RATINGS), min(size, RANKED_EVENTS)
+    for place in range(subject.entries - 1, first - 1, -1):
+        profile.order[place + count] = profile.order[place]
+    for at in range(count):
+        profile.entries[subject.entries + at] = model.slots[0]
+        entry = profile.entries[subject.entries + at]
+        entry.item, entry.kind, entry.times = profile.basket[size - 1 - at], INTERACTED, 1
+        entry.value, entry.time = _BASKET_WEIGHT, subject.time
+        profile.order[first + at] = subject.entries + at
+    subject.entries += count
+    user.visits += user.visits == 0 or subject.time - user.time > VISIT_PAUSE
+    user.interactions += size
+    user.time, user.age_at_last_event = subject.time, model.totals.age
 
 
 @inlined_step
