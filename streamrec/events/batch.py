@@ -13,14 +13,20 @@ __all__ = ["Description", "EventBatch", "Kind"]  # a batch, and what its columns
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
-    """Events in order, one per position in each column."""
+    """Events in order, one per position in each column. An order has one for each item."""
 
     kinds: NDArray[np.uint8]  # each a `Kind`
-    users: list[str]  # "" where the kind has no user
-    items: list[str]  # "" where the kind has no item
+    users: list[str]  # each a `visitor_key`; "" where the kind has no user
+    items: list[str]  # "" where the kind has no item; of a MERGE, the session's key
     values: NDArray[np.float64]  # the rating, or an interaction's weight; otherwise 0
     timestamps: NDArray[np.float64]  # epoch seconds; NaN stands for the stream time
     descriptions: dict[int, Description] = field(default_factory=dict)  # of ITEM, by position
+    # Each a place in `schema.ACTION_OF`. Left out, no event has an action.
+    actions: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
+
+    def __post_init__(self) -> None:
+        if not len(self.actions):
+            object.__setattr__(self, "actions", np.zeros(len(self.kinds), np.uint8))
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -38,4 +44,5 @@ class EventBatch:
             {new: described[old] for new, old in enumerate(order) if old in described}
             if described
             else {},
+            self.actions[positions],
         )

@@ -11,14 +11,35 @@ from numpy.typing import NDArray
 
 from streamrec.errors import InvalidInput
 from streamrec.events.batch import Description, EventBatch
-from streamrec.events.fields import ANY_SCALE, Scale, check_id, check_rating, check_timestamp
-from streamrec.events.limits import EPOCH_UNITS, MAX_EPOCH_SECONDS, MAX_ID_LENGTH
+from streamrec.events.fields import (
+    ACTIONS,
+    ANY_SCALE,
+    DEFAULT_WEIGHT,
+    SESSION_MARK,
+    Scale,
+    check_action,
+    check_id,
+    check_rating,
+    check_timestamp,
+    check_weight,
+    user_and_session,
+)
+from streamrec.events.limits import EPOCH_UNITS, MAX_EPOCH_SECONDS, MAX_ID_LENGTH, MAX_WEIGHT
 from streamrec.events.reasons import InvalidEvent
-from streamrec.events.schema import DESCRIBING_TYPES, KIND_OF, VALUE_FIELD_OF, Event
+from streamrec.events.schema import (
+    ACTION_OF,
+    CODE_OF,
+    DESCRIBING_TYPES,
+    KIND_OF,
+    TYPE_OF,
+    VALUE_FIELD_OF,
+    Event,
+)
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]
 
+DEFAULT_WEIGHTS = np.array([DEFAULT_WEIGHT, *ACTIONS.values()])  # by an action's code
 _FEW_IDS = 64  # are checked faster one by one
 _IDS_AT_ONCE = 1 << 14  # their joined text stays in the cache
 _description_fields = attrgetter(*Description._fields)
@@ -35,6 +56,24 @@ def batch_from_columns(
     ratings = _same_length("ratings", ratings, users)
     kinds = np.full(len(users), KIND_OF["rate"], np.uint8)
     return EventBatch(kinds, users, items, _ratings(ratings, scale), times)
+
+
+def interactions_from_columns(
+    users: Any, items: Any, weights: Any = None, timestamps: Any = None, actions: Any = None
+) -> EventBatch:
+    """Likewise for interactions. `actions` is a column, or one action for all of them."""
+    users, items, times = pairs_from_columns(users, items, timestamps)
+    if actions is None or isinstance(actions, str):
+        codes = np.full(len(users), CODE_OF[check_action(actions)], np.uint8)
+    else:
+        named = _one_by_one("actions", _same_length("actions", actions, users), check_action)
+        codes = np.array([CODE_OF[action] for action in named], np.uint8)
+    values = DEFAULT_WEIGHTS[codes]
+    if weights is not None:
+        given = _weights(_same_length("weights", weights, users))
+        values = np.where(np.isnan(given), values, given)
+    kinds = np.full(len(users), KIND_OF["interact"], np.uint8)
+    return EventBatch(kinds, users, items, values, times, actions=codes)
 
 
 def pairs_from_columns(
@@ -64,22 +103,58 @@ def _same_length(name: str, given: Any, users: list[str]) -> list[Any] | NDArray
 
 def batch_from_events(events: Sequence[Event]) -> EventBatch:
     """Valid events as columns. A missing timestamp becomes NaN."""
+    users, items, lines = [], [], []
+    for event in events:
+        session = SESSION_MARK + event.session if event.session else ""
+        for item in event.items or [session if event.type == "merge" else event.item or ""]:
+            users.append(event.user or session)
+            items.append(item)
+            lines.append(event)
     values = [
         getattr(event, VALUE_FIELD_OF[event.type]) or 0 if event.type in VALUE_FIELD_OF else 0
-        for event in events
+        for event in lines
     ]
     return EventBatch(
-        np.array([KIND_OF[event.type] for event in events], np.uint8),
-        [event.user or "" for event in events],
-        [event.item or "" for event in events],
+        np.array([KIND_OF[event.type] for event in lines], np.uint8),
+        users,
+        items,
         np.array(values, np.float64),
-        np.array([event.timestamp for event in events], np.float64),
+        np.array([event.timestamp for event in lines], np.float64),
         {
             position: Description(*_description_fields(event))
-            for position, event in enumerate(events)
+            for position, event in enumerate(lines)
             if event.type in DESCRIBING_TYPES
         },
+        np.array([CODE_OF[event.action] for event in lines], np.uint8),
     )
+
+
+def line_counts(events: Iterable[Event]) -> list[int]:
+    """How many positions of a batch each event takes."""
+    return [len(event.items) if event.items else 1 for event in events]
+
+
+def events_from_batch(batch: EventBatch) -> list[Event]:
+    """The reverse of `batch_from_events`, but that an order's items stay apart."""
+    events = []
+    numbers = (batch.kinds, batch.values, batch.timestamps, batch.actions)
+    for at, (kind, value, time, action) in enumerate(
+        zip(*(column.tolist() for column in numbers), strict=True)
+    ):
+        name = TYPE_OF[kind]
+        event = Event(name, timestamp=None if math.isnan(time) else time, action=ACTION_OF[action])
+        event.user, event.session = user_and_session(batch.users[at])
+        if name == "merge":
+            _, event.session = user_and_session(batch.items[at])
+        else:
+            event.item = batch.items[at] or None
+        if name in VALUE_FIELD_OF:
+            setattr(event, VALUE_FIELD_OF[name], value)
+        if name in DESCRIBING_TYPES:
+            for field, said in batch.descriptions[at]._asdict().items():
+                setattr(event, field, said)
+        events.append(event)
+    return events
 
 
 def slice_batch(batch: EventBatch, start: int, stop: int) -> EventBatch:
@@ -93,6 +168,7 @@ def slice_batch(batch: EventBatch, start: int, stop: int) -> EventBatch:
         batch.values[start:stop],
         batch.timestamps[start:stop],
         {at - start: described[at] for at in positions if at in described},
+        batch.actions[start:stop],
     )
 
 
@@ -110,6 +186,7 @@ def concatenate(batches: Sequence[EventBatch]) -> EventBatch:
             for batch, start in zip(batches, starts, strict=False)
             for at, described in batch.descriptions.items()
         },
+        np.concatenate([batch.actions for batch in batches]),
     )
 
 
@@ -200,6 +277,17 @@ def _ratings(column: list[Any] | NDArray[Any], scale: Scale | None) -> Floats:
         return ratings
     values = column if isinstance(column, list) else column.tolist()
     return np.array(_one_by_one("ratings", values, lambda value: check_rating(value, scale)))
+
+
+def _weights(column: list[Any] | NDArray[Any]) -> Floats:
+    """NaN where one is None."""
+    weights = _floats(column)
+    if weights is not None and ((weights > 0) & (weights <= MAX_WEIGHT)).all():
+        return weights
+    values = column if isinstance(column, list) else column.tolist()
+    return np.array(
+        _one_by_one("weights", values, lambda one: math.nan if one is None else check_weight(one))
+    )
 
 
 def _timestamps(column: list[Any] | NDArray[Any]) -> Floats:

@@ -16,6 +16,7 @@ from streamrec.events.limits import (
     MAX_ATTRIBUTES,
     MAX_EPOCH_SECONDS,
     MAX_ID_LENGTH,
+    MAX_ORDER_ITEMS,
     MAX_RATING,
     MAX_TAG_LENGTH,
     MAX_TAGS,
@@ -71,6 +72,24 @@ def user_and_session(key: str) -> tuple[str | None, str | None]:
     return (None, key[1:]) if key.startswith(SESSION_MARK) else (key or None, None)
 
 
+def check_items(value: Any) -> tuple[str, ...]:
+    """The distinct items of an order, in their order."""
+    if not _is_list(value) or not len(value):
+        raise InvalidEvent(Reason.INVALID_ID, "items must be a list of at least one id")
+    if len(value) > MAX_ORDER_ITEMS:
+        raise InvalidEvent(Reason.TOO_LARGE, f"an order may hold {MAX_ORDER_ITEMS:,} items")
+    items = [check_id(item, f"items[{at}]") for at, item in enumerate(value)]
+    return tuple(dict.fromkeys(sorted(items) if isinstance(value, set | frozenset) else items))
+
+
+def check_action(value: Any) -> str | None:
+    if value is None or (isinstance(value, str) and value in ACTIONS):
+        return value and str(value)
+    raise InvalidEvent(
+        Reason.UNKNOWN_TYPE, f"action must be one of {', '.join(ACTIONS)}, not {shown(value)}"
+    )
+
+
 def check_rating(value: Any, scale: Scale | None = None) -> float:
     """A rating, from a number or a numeric string."""
     rating = value if type(value) is float else _number(value)
@@ -90,9 +109,11 @@ def out_of_scale(rating: float, scale: Scale) -> InvalidEvent:
     )
 
 
-def check_weight(value: Any) -> float:
-    """An interaction's weight. None gives 1."""
-    weight = DEFAULT_WEIGHT if value is None else _number(value)
+def check_weight(value: Any, action: str | None = None) -> float:
+    """An interaction's weight. None gives the action's, or 1."""
+    if value is None:
+        return ACTIONS[action] if action else DEFAULT_WEIGHT
+    weight = _number(value)
     if not 0 < weight <= MAX_WEIGHT:
         raise InvalidEvent(
             Reason.INVALID_WEIGHT,

@@ -1,13 +1,15 @@
 """The values of events in JSON, as types that msgspec can check and describe."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from streamrec.events.fields import ACTIONS
 from streamrec.events.limits import (
     MAX_ATTRIBUTES,
     MAX_ID_LENGTH,
+    MAX_ORDER_ITEMS,
     MAX_TAG_LENGTH,
     MAX_TAGS,
     MAX_TITLE_LENGTH,
@@ -16,6 +18,8 @@ from streamrec.events.limits import (
 
 TextId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 Id = TextId | int
+Order = Annotated[list[Id], Meta(min_length=1, max_length=MAX_ORDER_ITEMS)]
+Action: Any = Literal[tuple(ACTIONS)]
 Weight = Annotated[float, Meta(gt=0, le=MAX_WEIGHT)]
 Timestamp = Annotated[float | str, Meta(description="Epoch seconds or milliseconds, or ISO 8601.")]
 Title = Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)]

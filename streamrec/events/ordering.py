@@ -54,9 +54,13 @@ def _involved(batch: EventBatch) -> dict[int, list[_Subject]]:
     involved: dict[int, list[_Subject]] = {}
     for kind, names in ((Kind.ERASE_USER, batch.users), (Kind.REMOVE_ITEM, batch.items)):
         if erased := {names[at] for at in np.flatnonzero(batch.kinds == kind).tolist()}:
+            subjects = {name: name for name in erased}
+            if kind == Kind.ERASE_USER:  # a merged session goes with its user
+                merges = np.flatnonzero(batch.kinds == Kind.MERGE).tolist()
+                subjects |= {batch.items[at]: names[at] for at in merges if names[at] in erased}
             for at, name in enumerate(names):
-                if name in erased:
-                    involved.setdefault(at, []).append((kind, name))
+                if name in subjects:
+                    involved.setdefault(at, []).append((kind, subjects[name]))
     return dict(sorted(involved.items()))
 
 

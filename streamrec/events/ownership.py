@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -23,6 +25,9 @@ _KEYS = [
 # As in `"userId": 7` and `"user": {"id": 7}`; and in what is not JSON, `user_id=7` too.
 _IN_JSON = [re.compile(rf'"{key}"\s*+:{_VALUE}', re.IGNORECASE) for key in _KEYS]
 _IN_TEXT = [re.compile(rf"""\b{key}["']?\s*+[:=]{_VALUE}""", re.IGNORECASE) for key in _KEYS]
+_SESSION = re.compile(
+    rf"""(?:session|anonymous)(?:[_.-]?id)?["']?\s*+[:=]{_VALUE}""", re.IGNORECASE
+)
 _ANY_TEXT = re.compile(f"{_QUOTED}|{_WORD}")
 _DISTINCTIVE = 8  # characters. A shorter id may well be another's rating, item or quantity.
 
@@ -30,6 +35,7 @@ _DISTINCTIVE = 8  # characters. A shorter id may well be another's rating, item 
 class Claim(NamedTuple):
     users: list[str]  # the message belongs to whichever of these is an id
     time: float  # that it states, or NaN
+    sessions: Sequence[str] = ()  # or to one of these, where it names no user
 
 
 def claim_of(message: bytes, mapping: EventMapping) -> Claim:
@@ -37,18 +43,23 @@ def claim_of(message: bytes, mapping: EventMapping) -> Claim:
     fields, time = {}, math.nan
     with suppress(InvalidEvent):
         if isinstance(parsed := parse_message(message), dict):
-            fields = EventMapping(mapping.paths).translate(parsed) or {}  # with no type ignored
+            fields = replace(mapping, types={}).translate(parsed) or {}  # with no type ignored
         time = check_timestamp(fields.get("timestamp"))
     with suppress(InvalidEvent):
         return Claim([check_id(fields.get("user"))], time)
 
-    text = message.decode(errors="replace")
+    text, sessions = message.decode(errors="replace"), []
+    with suppress(InvalidEvent):
+        sessions.append(check_id(fields.get("session")))
+    if found := _SESSION.search(text):
+        sessions.append(_unquoted(found[1]))
     for pattern in _IN_JSON if fields else _IN_TEXT:
         if found := pattern.search(text):
-            return Claim([_unquoted(found[1])], time)
+            return Claim([_unquoted(found[1])], time, sessions)
     texts = list(map(_unquoted, _ANY_TEXT.findall(text)))
     words = {*texts, *re.findall(_WORD, " ".join(texts))}
-    return Claim([word for word in words if len(word) >= _DISTINCTIVE], time)
+    long_ones = [word for word in words if len(word) >= _DISTINCTIVE]
+    return Claim(long_ones, time, sessions + long_ones)
 
 
 def _unquoted(text: str) -> str:

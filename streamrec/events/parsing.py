@@ -9,7 +9,7 @@ import msgspec
 from streamrec.events.fields import Scale
 from streamrec.events.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from streamrec.events.reasons import InvalidEvent, Reason
-from streamrec.events.schema import PUBLIC_TYPES, Event, check_event, unknown_type
+from streamrec.events.schema import PUBLIC_TYPES, Event, Ignored, check_event, unknown_type
 
 _BOM = b"\xef\xbb\xbf"
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
@@ -34,20 +34,22 @@ def parse_message(value: bytes | None) -> Any:
     return _parse_json(value)
 
 
-def parse_body(body: bytes, scale: Scale | None, most: int) -> list[Event]:
+def parse_body(
+    body: bytes, scale: Scale | None, most: int, ignored: Ignored | None = None
+) -> list[Event]:
     """The one event, or the list of at most `most`, in an HTTP body: all of them or InvalidEvent.
 
     The error's `reason` is TOO_LARGE for a list that is too long.
     """
     parsed = _parse_json(body)
     if not isinstance(parsed, list):
-        return [_public_event(parsed, scale)]
+        return [_public_event(parsed, scale, ignored)]
     if len(parsed) > most:
         raise InvalidEvent(Reason.TOO_LARGE, f"a request may hold {most:,} events")
     events: list[Event] = []
     for position, fields in enumerate(parsed):
         try:
-            events.append(_public_event(fields, scale))
+            events.append(_public_event(fields, scale, ignored))
         except InvalidEvent as error:
             raise InvalidEvent(error.reason, f"event at position {position}: {error}") from None
     return events
@@ -69,8 +71,8 @@ def is_utf8(text: bytes) -> bool:
     return True
 
 
-def _public_event(fields: Any, scale: Scale | None) -> Event:
-    event = check_event(fields, scale)
+def _public_event(fields: Any, scale: Scale | None, ignored: Ignored | None) -> Event:
+    event = check_event(fields, scale, ignored)
     if event.type not in PUBLIC_TYPES:
         raise unknown_type(event.type)
     return event

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
+import structlog
 from msgspec.structs import replace
 
 from streamrec.checkpoint.header import Header
@@ -24,6 +25,8 @@ _RECENT_REJECTIONS = 20
 _CLOCKS_AGREE_WITHIN = 60.0  # seconds
 _BATCHES_AHEAD = 4  # so that reading goes on through a refit
 
+_log = structlog.get_logger()
+
 
 class ModelFault(Exception):
     """The model failed or became non-finite, so that what it holds in memory is not to be used."""
@@ -34,6 +37,7 @@ class Tally:
     records: int = 0
     events: int = 0
     ignored: int = 0
+    unusable_fields: int = 0
     rejected: list[Rejected] = field(default_factory=list)
     last: Source | None = None
     oldest_time: float | None = None
@@ -79,7 +83,7 @@ class Intake:
         sieve: Callable[[Records, Decoded], Decoded] | None = None,
     ) -> None:
         """Decode and learn. With `more_to_come`, learning overlaps the caller's next read."""
-        decoded = self.decoder.decode(records.values, records.times)
+        decoded = self._decode(records)
         if sieve is not None:
             decoded = sieve(records, decoded)
         batch, tally = decoded.batch, self.tally
@@ -92,6 +96,17 @@ class Intake:
         tally.has_erasure |= bool(is_erasure(batch).any())
         if len(batch):
             self.learn(batch, in_background=more_to_come)
+
+    def _decode(self, records: Records) -> Decoded:
+        ignored = self.decoder.ignored
+        named, unusable = len(ignored.names), ignored.unusable
+        decoded = self.decoder.decode(records.values, records.times)
+        self.tally.unusable_fields += ignored.unusable - unusable
+        if news := self.decoder.ignored_fields(named):
+            _log.warning(
+                "Events have fields that are unknown or cannot be used", ignored_fields=news
+            )
+        return decoded
 
     def reject_unlearnable(self, records: Records) -> None:
         self.tally.count(records)

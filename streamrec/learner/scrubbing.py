@@ -8,6 +8,7 @@ import numpy as np
 
 from streamrec.events.batch import Kind
 from streamrec.events.decoder import Decoder
+from streamrec.events.fields import SESSION_MARK
 from streamrec.events.ownership import claim_of
 from streamrec.learner.rejections import original
 from streamrec.log.interface import EventLog, Records
@@ -23,7 +24,7 @@ class Scrub:
     ) -> None:
         self._is_back = is_back
         self._log = log
-        self._decoder = decoder
+        self._decoder = Decoder(decoder.scale, decoder.mapping)  # the learner's keeps counts
         self._erased_at = cache(erasures.time_of)
         # An erasure may be dated earlier than the rejected messages that came before it.
         self._asked_at: dict[str, float] = {}
@@ -55,6 +56,10 @@ class Scrub:
                 self._erasures[topic].add(int(records.offsets[position]))
             elif batch.timestamps[at] <= erased_at or not self._is_back(user):
                 yield position
+        for at in np.flatnonzero(batch.kinds == Kind.MERGE).tolist():
+            # A shared session may have been merged into somebody else too.
+            if self._is_covered([batch.items[at]], batch.timestamps[at]):
+                yield int(positions[at])
         for at in np.setdiff1d(np.arange(len(records)), positions).tolist():
             users, time = self._claim(records.values[at] or b"", records.times[at])
             if users:
@@ -66,13 +71,14 @@ class Scrub:
                 yield at
 
     def _claim(self, message: bytes, log_time: float) -> tuple[list[str], float]:
-        users, stated = claim_of(message, self._decoder.mapping)
+        users, stated, sessions = claim_of(message, self._decoder.mapping)
+        users += [SESSION_MARK + session for session in sessions]
         erased = [user for user in users if self._erased_at(user) is not None]
         return erased, float(np.fmin(stated, log_time))
 
     def _is_covered(self, users: list[str], time: float) -> bool:
         return any(
-            time <= max(self._erased_at(user) or 0, self._asked_at.get(user, -math.inf))
+            time <= max(self._erased_at(user) or -math.inf, self._asked_at.get(user, -math.inf))
             for user in users
         )
 

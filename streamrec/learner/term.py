@@ -227,6 +227,7 @@ class Term:
         metrics.commit_duration.observe(duration)
         metrics.events.inc(tally.events)
         metrics.ignored.inc(tally.ignored)
+        metrics.ignored_fields.inc(tally.unusable_fields)
         for reason, count in Counter(why.reason for why, _ in tally.rejected).items():
             metrics.rejected.labels(reason).inc(count)
         metrics.snapshots.inc(writer.snapshots - self._snapshots_counted)

@@ -3,17 +3,30 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec import convert
+from numpy.typing import NDArray
 
 from streamrec.events.batch import EventBatch, Kind
-from streamrec.events.columns import batch_from_events
-from streamrec.events.schema import Event
+from streamrec.events.columns import (
+    DEFAULT_WEIGHTS,
+    batch_from_events,
+    concatenate,
+    events_from_batch,
+)
+from streamrec.events.schema import ACTION_OF, Event
 from streamrec.model.items.catalogue import Catalogue
-from streamrec.model.storage.history import owners
+from streamrec.model.results import HeldEvent
+from streamrec.model.storage import merges
+from streamrec.model.storage.history import Slots, action_bits, in_time_order, owners
 from streamrec.model.storage.records import (
+    CHUNK_SLOTS,
+    DISLIKED,
     EMPTY,
     INTERACTED,
     RATED,
+    RETRACTED,
     UNRATED,
+    Chunk,
     Item,
     Slot,
     User,
@@ -21,37 +34,91 @@ from streamrec.model.storage.records import (
 from streamrec.model.storage.store import Store
 
 # The kinds of event that a slot can hold. The compiled loop learns these, and Python the others.
-SLOT_KINDS = {Kind.RATE: RATED, Kind.UNRATE: UNRATED, Kind.INTERACT: INTERACTED}
+SLOT_KINDS = {
+    Kind.RATE: RATED,
+    Kind.UNRATE: UNRATED,
+    Kind.INTERACT: INTERACTED,
+    Kind.RETRACT: RETRACTED,
+}
 _EVENT_KINDS = np.zeros(max(SLOT_KINDS.values()) + 1, np.uint8)
 _EVENT_KINDS[[*SLOT_KINDS.values()]] = [*SLOT_KINDS]
 _AT_ONCE = 100_000
 
 
 def stored_events(store: Store, catalogue: Catalogue) -> Iterator[EventBatch]:
-    """Descriptions first, then the history in time order. Unratings are part of it."""
+    """Descriptions first, then the history in time order, then the merges."""
     model = store.model
-    users, items = (np.array(ids.names, object) for ids in (store.user_ids, store.item_ids))
-    yield batch_from_events(
-        [
-            Event(
-                "item",
-                item=items[row],
-                title=catalogue.titles.get(row),
-                tags=catalogue.tags.get(row),
-                hidden=model.items[row].hidden,
-            )
-            for row in np.flatnonzero(model.items.column(Item.described)).tolist()
-        ]
+    described = np.flatnonzero(model.items.column(Item.described)).tolist()
+    for start in range(0, len(described) or 1, _AT_ONCE):
+        yield batch_from_events(
+            [
+                Event(
+                    "item",
+                    item=store.item_ids.names[row],
+                    title=catalogue.titles.get(row),
+                    tags=catalogue.tags.get(row),
+                    hidden=model.items[row].hidden,
+                    attributes=catalogue.attributes.of(row) or None,
+                )
+                for row in described[start : start + _AT_ONCE]
+            ]
+        )
+    slots = _held(store, np.flatnonzero(~model.users.column(User.erased)[owners(model)]))
+    for start in range(0, len(slots), _AT_ONCE):
+        yield _events_in(store, slots[start : start + _AT_ONCE])
+    if len(merged := _merge_events(store, np.arange(1, model.sizes.merges))):
+        yield merged
+
+
+def history_of(store: Store, key: str) -> list[HeldEvent]:
+    """All that is held on a `visitor_key`, the oldest first. A merged session has its user's."""
+    model, row = store.model, store.visitor_row(key)
+    previous = model.chunks.column(Chunk.previous)
+    chunks, chunk = [], model.users[row].last_slot // CHUNK_SLOTS
+    while chunk:
+        chunks.append(chunk)
+        chunk = previous.item(chunk)
+    slots = np.add.outer(np.array(chunks, np.intp) * CHUNK_SLOTS, np.arange(CHUNK_SLOTS)).ravel()
+    logins = _merge_events(store, np.array(merges.of_user(model, row), np.intp))
+    events = events_from_batch(concatenate([_events_in(store, _held(store, slots)), logins]))
+    held = convert(events, list[HeldEvent], from_attributes=True)
+    return sorted(held, key=lambda event: event.timestamp or 0)
+
+
+def _held(store: Store, slots: NDArray[np.intp]) -> Slots:
+    model, column = store.model, store.model.slots.column
+    is_removed = model.items.column(Item.erased)[column(Slot.item)[slots]]
+    slots = slots[(column(Slot.kind)[slots] != EMPTY) & ~is_removed]
+    return in_time_order(model, slots.astype(np.int32))
+
+
+def _events_in(store: Store, slots: Slots) -> EventBatch:
+    """A slot gives one event for each of its actions. The weightiest action has its weight."""
+    model, bits = store.model, action_bits(store.model, slots)
+    has = (np.maximum(bits, 1)[:, None] >> np.arange(len(ACTION_OF))) & 1
+    places, actions = np.nonzero(has)
+    slots, bits = slots[places], bits[places]
+    kinds, items, values, times = (
+        model.slots.column(field)[slots] for field in (Slot.kind, Slot.item, Slot.value, Slot.time)
     )
-    kinds, item_rows, values, times = (
-        model.slots.column(field)[: model.sizes.slots]
-        for field in (Slot.kind, Slot.item, Slot.value, Slot.time)
-    )
-    user_rows = owners(model)
-    erased = model.users.column(User.erased)[user_rows] | model.items.column(Item.erased)[item_rows]
-    held = np.flatnonzero((kinds != EMPTY) & ~erased)
-    held = held[np.argsort(times[held], kind="stable")]
-    for start in range(0, len(held), _AT_ONCE):
-        at = held[start : start + _AT_ONCE]
-        ids = users[user_rows[at]].tolist(), items[item_rows[at]].tolist()
-        yield EventBatch(_EVENT_KINDS[kinds[at]], *ids, values[at], times[at])
+    liked = np.where(bits == DISLIKED, bits, bits & (DISLIKED - 1))
+    is_lesser = (kinds == INTERACTED) & (liked >> actions != 1)
+    values = np.where(is_lesser, np.minimum(values, DEFAULT_WEIGHTS[actions]), values)
+    users = model.chunks.column(Chunk.user)[slots // CHUNK_SLOTS]
+    ids = _names(store.user_ids.names, users), _names(store.item_ids.names, items)
+    return EventBatch(_EVENT_KINDS[kinds], *ids, values, times, actions=actions.astype(np.uint8))
+
+
+def _merge_events(store: Store, rows: NDArray[np.intp]) -> EventBatch:
+    """Of these merges, those that no erasure has covered."""
+    held = store.model.merges.array[rows]
+    sessions = store.model.users.array[held["session"]]
+    is_covered = sessions["follows_erasure"] & (held["time"] <= sessions["erased_at"])
+    held = held[(held["user"] > 0) & ~sessions["erased"] & ~is_covered]
+    users, keys = (_names(store.user_ids.names, held[field]) for field in ("user", "session"))
+    kinds = np.full(len(held), Kind.MERGE, np.uint8)
+    return EventBatch(kinds, users, keys, np.zeros(len(held)), held["time"].copy())
+
+
+def _names(names: list[str], rows: NDArray[np.int32]) -> list[str]:
+    return list(map(names.__getitem__, rows.tolist()))

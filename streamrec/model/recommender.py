@@ -1,28 +1,40 @@
 """The whole model: what the learner runs, and what a program with no servers uses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self, assert_never
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from streamrec.compiled.records import Float64, Record
+from streamrec.errors import InvalidInput
 from streamrec.events import schema
 from streamrec.events.batch import Description, EventBatch, Kind
-from streamrec.events.columns import batch_from_columns, batch_from_events
+from streamrec.events.columns import (
+    batch_from_columns,
+    batch_from_events,
+    interactions_from_columns,
+)
 from streamrec.events.fields import (
+    check_action,
     check_description,
     check_id,
+    check_items,
     check_rating,
     check_timestamp,
     check_weight,
+    user_and_session,
+    visitor_key,
 )
+from streamrec.events.limits import MAX_ATTRIBUTES
+from streamrec.events.schema import CODE_OF
 from streamrec.model.export import SLOT_KINDS
 from streamrec.model.filters import Id
 from streamrec.model.items.content import ContentFit
-from streamrec.model.learning import erasure_events, mending
-from streamrec.model.learning.descriptions import describe
+from streamrec.model.learning import erasure_events, mending, merging
+from streamrec.model.learning.descriptions import describe, within_limit
 from streamrec.model.learning.learner import EVENTS_AT_ONCE, SHARES, Event, Learner
 from streamrec.model.learning.loop import Outcome, learn_events
 from streamrec.model.learning.upkeep import Upkeep
@@ -36,7 +48,13 @@ from streamrec.model.storage.records import EMPTY
 from streamrec.model.threads import Steps, run_in_whole_steps
 
 _write_event = Event.packing(
-    Event.user, Event.item, Event.value, Event.time, Event.kind, Event.wants_prediction
+    Event.user,
+    Event.item,
+    Event.value,
+    Event.time,
+    Event.kind,
+    Event.actions,
+    Event.wants_prediction,
 ).pack_into
 _SLOT_KINDS = np.full(max(Kind) + 1, EMPTY, np.uint8)
 _SLOT_KINDS[[*SLOT_KINDS]] = [*SLOT_KINDS.values()]
@@ -86,20 +104,85 @@ class Recommender(Predictor):
         model._model.totals.events = source.counts().events
         return model
 
-    def learn(self, user: Id, item: Id, rating: float, timestamp: Any = None) -> None:
+    def learn(
+        self,
+        user: Id | None,
+        item: Id,
+        rating: float,
+        timestamp: Any = None,
+        *,
+        session: Id | None = None,
+    ) -> None:
         """Learn a rating. It replaces the user's earlier rating of the item, unless it is older."""
-        self._learn_one(Kind.RATE, user, item, check_rating(rating, self.settings.scale), timestamp)
+        rating = check_rating(rating, self.settings.scale)
+        self._learn_one(Kind.RATE, user, session, item, rating, timestamp)
 
     def learn_many(self, users: Any, items: Any, ratings: Any, timestamps: Any = None) -> None:
         """Learn ratings from lists, arrays or data-frame columns: all, or none if one is bad."""
         self.learn_batch(batch_from_columns(users, items, ratings, timestamps, self.settings.scale))
 
-    def unrate(self, user: Id, item: Id, timestamp: Any = None) -> None:
-        self._learn_one(Kind.UNRATE, user, item, 0.0, timestamp)
+    def unrate(
+        self, user: Id | None, item: Id, timestamp: Any = None, *, session: Id | None = None
+    ) -> None:
+        self._learn_one(Kind.UNRATE, user, session, item, 0.0, timestamp)
 
-    def interact(self, user: Id, item: Id, weight: float = 1.0, timestamp: Any = None) -> None:
-        """Learn a view or a purchase, which moves rankings and is no rating."""
-        self._learn_one(Kind.INTERACT, user, item, check_weight(weight), timestamp)
+    def interact(
+        self,
+        user: Id | None = None,
+        item: Id | None = None,
+        weight: float | None = None,
+        timestamp: Any = None,
+        *,
+        action: str | None = None,
+        session: Id | None = None,
+        items: Collection[Id] | None = None,
+    ) -> None:
+        """Learn a view, a cart, a purchase or a dislike, of an item or of an order's `items`.
+
+        It moves rankings and is no rating. The action gives the default weight.
+        """
+        action = action if action is None else check_action(action)
+        weight = check_weight(weight, action)
+        if items is None:
+            self._learn_one(Kind.INTERACT, user, session, item, weight, timestamp, CODE_OF[action])
+        else:
+            order = _order(user, session, item, items, timestamp)
+            self._learn_event(replace(order, type="interact", weight=weight, action=action))
+
+    def interact_many(
+        self,
+        users: Any,
+        items: Any,
+        weights: Any = None,
+        timestamps: Any = None,
+        *,
+        actions: Any = None,
+    ) -> None:
+        """Like `learn_many`. `actions` is a column too, or one action for all."""
+        self.learn_batch(interactions_from_columns(users, items, weights, timestamps, actions))
+
+    def retract(
+        self,
+        user: Id | None = None,
+        item: Id | None = None,
+        timestamp: Any = None,
+        *,
+        session: Id | None = None,
+        items: Collection[Id] | None = None,
+    ) -> None:
+        """Take back all interactions with an item, as after a refund. A rating stays."""
+        if items is None:
+            self._learn_one(Kind.RETRACT, user, session, item, 0.0, timestamp)
+        else:
+            self._learn_event(
+                replace(_order(user, session, item, items, timestamp), type="retract")
+            )
+
+    def merge(self, session: Id, user: Id, timestamp: Any = None) -> None:
+        """After a login: the session's history and its further events become the user's."""
+        session, user = check_id(session, "session"), check_id(user, "user")
+        time = check_timestamp(timestamp)
+        self._learn_event(schema.Event("merge", user, session=session, timestamp=time))
 
     def describe(
         self,
@@ -107,13 +190,22 @@ class Recommender(Predictor):
         title: str | None = None,
         tags: Iterable[str] | None = None,
         hidden: bool | None = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> None:
-        """Describe, hide or unhide an item. None leaves a field as it was."""
-        described = check_description(title, tags, hidden)._asdict()
-        self._learn_event(schema.Event("item", item=check_id(item, "item"), **described))
+        """Describe, hide or unhide an item. None leaves a field as it was.
+
+        Attributes are merged by name, and a value of None clears one.
+        """
+        name, said = check_id(item, "item"), check_description(title, tags, hidden, attributes)
+        if changes := said.attributes:
+            with self._lock:
+                held = self._catalogue.attributes.of(self._item_row(name, 0))
+            if within_limit(held, changes) != changes:
+                raise InvalidInput(f"an item may have {MAX_ATTRIBUTES} attributes")
+        self._learn_event(schema.Event("item", item=name, **said._asdict()))
 
     def erase_user(self, user: Id, timestamp: Any = None) -> None:
-        """Forget a user. Their part in the factors lasts until `purge`."""
+        """Forget a user and their merged sessions. Their part in the factors lasts to a `purge`."""
         time = check_timestamp(timestamp)
         self._learn_event(schema.Event("erase_user", user=check_id(user, "user"), timestamp=time))
 
@@ -194,21 +286,38 @@ class Recommender(Predictor):
     def _learn_event(self, event: schema.Event) -> None:
         self.learn_batch(batch_from_events([event]))
 
-    def _learn_one(self, kind: Kind, user: Id, item: Id, value: float, timestamp: Any) -> None:
+    def _learn_one(
+        self,
+        kind: Kind,
+        user: Id | None,
+        session: Id | None,
+        item: Id | None,
+        value: float,
+        timestamp: Any,
+        action: int = 0,
+    ) -> None:
         """The usual event takes one call of a kernel, which nothing can interrupt."""
         time, is_learned = check_timestamp(timestamp), False
         with self._lock:
             row = type(user) is str and self._user_row(user)
             column = type(item) is str and self._item_row(item)
             if not (row and column):  # an id that is found needs no check
-                user, item = check_id(user, "user"), check_id(item, "item")
+                user, item = _visitor(user, session), check_id(item, "item")
                 row, column = (
                     self._users.row_unless_erased(user),
                     self._items.row_unless_erased(item),
                 )
             if row and column and self._is_ready:
                 _write_event(
-                    self._first_event, 0, row, column, value, time, SLOT_KINDS[kind], False
+                    self._first_event,
+                    0,
+                    row,
+                    column,
+                    value,
+                    time,
+                    SLOT_KINDS[kind],
+                    1 << action,
+                    False,
                 )
                 if self._learn_events(self._learner, 0, 1) == _DONE:
                     return
@@ -216,10 +325,9 @@ class Recommender(Predictor):
         if is_learned:
             self._change(self._do_upkeep())
         else:
-            numbers = np.array([value]), np.array([time])
-            self.learn_batch(
-                EventBatch(np.array([kind], np.uint8), [str(user)], [str(item)], *numbers)
-            )
+            kinds, actions = np.array([[kind], [action]], np.uint8)
+            columns = [str(user)], [str(item)], np.array([value]), np.array([time])
+            self.learn_batch(EventBatch(kinds, *columns, actions=actions))
 
     def _do_upkeep(self) -> Steps:
         self._upkeep.learn_inbox(0)
@@ -247,6 +355,8 @@ class Recommender(Predictor):
             (Event.value, batch.values[run]),
             (Event.time, batch.timestamps[run]),
             (Event.kind, kinds),
+            (Event.actions, 1 << batch.actions[run]),
+            (Event.source, 0),
             (Event.wants_prediction, made is not None),
         ):
             inbox.column(field)[:count] = values
@@ -265,9 +375,11 @@ class Recommender(Predictor):
                 erasure_events.erase_user(upkeep, batch.users[at], time)
             case Kind.REMOVE_ITEM:
                 erasure_events.remove_item(upkeep, batch.items[at], time)
+            case Kind.MERGE:
+                merging.merge(upkeep, batch.items[at], batch.users[at], time)
             case Kind.PURGE:
                 erasure_events.purge(upkeep)
-            case Kind.RATE | Kind.UNRATE | Kind.INTERACT:
+            case Kind.RATE | Kind.UNRATE | Kind.INTERACT | Kind.RETRACT:
                 raise AssertionError("the compiled loop learns these")
             case _:
                 assert_never(kind)
@@ -278,3 +390,19 @@ class Recommender(Predictor):
         if self._model.totals.unpurged_erasures > unpurged:
             erasure_events.purge(self._upkeep)
         yield
+
+
+def _visitor(user: Id | None, session: Id | None) -> str:
+    if (key := visitor_key(user, session)) is None:
+        raise InvalidInput("give a user or a session")
+    return key
+
+
+def _order(
+    user: Id | None, session: Id | None, item: Id | None, items: Collection[Id], timestamp: Any
+) -> schema.Event:
+    if item is not None:
+        raise InvalidInput("give item or items, not both")
+    event = schema.Event(items=check_items(items), timestamp=check_timestamp(timestamp))
+    event.user, event.session = user_and_session(_visitor(user, session))
+    return event

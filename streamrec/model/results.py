@@ -59,6 +59,20 @@ class SimilarItem(Struct, gc=False):
 
 
 @tabular
+class HeldEvent(Struct, omit_defaults=True, gc=False):
+    """An event of a history, in the form in which it can be written again."""
+
+    type: str
+    user: str | None = None
+    session: str | None = None
+    item: str | None = None
+    rating: float | None = None
+    weight: float | None = None
+    action: str | None = None
+    timestamp: float | None = None
+
+
+@tabular
 class StoredRating(Struct, gc=False):
     item: str
     rating: float

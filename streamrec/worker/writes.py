@@ -1,12 +1,18 @@
 """Events that arrive over HTTP. A worker never changes the model: it publishes them to the log."""
 
+import math
 import time
 
+import numpy as np
+
 from streamrec.api import MAX_EVENTS, WriteAnswer
-from streamrec.events.columns import batch_from_events
-from streamrec.events.encoder import encode_batch
+from streamrec.events.columns import batch_from_events, line_counts
+from streamrec.events.encoder import Messages, encode_events
+from streamrec.events.limits import MAX_MESSAGE_BYTES
 from streamrec.events.ordering import for_the_log
 from streamrec.events.parsing import parse_body
+from streamrec.events.reasons import InvalidEvent, Reason
+from streamrec.events.schema import Event, Ignored
 from streamrec.log.errors import TopicMissing
 from streamrec.log.interface import EventLog
 from streamrec.log.offsets import Offsets
@@ -32,14 +38,14 @@ class Writes:
         replica = self._replica
         with replica.lock:
             replica.loaded()  # the scale is the model's
-        events = parse_body(body, replica.header.settings.scale, MAX_EVENTS)
+        ignored = Ignored()
+        events = parse_body(body, replica.header.settings.scale, MAX_EVENTS, ignored)
         if not events:
             return WriteAnswer(0, wait, replica.version)
         self._check_topic()
-        batch = for_the_log(batch_from_events(events))
-        offsets = self._log.append(self._settings.write_topic, *encode_batch(batch))
+        offsets = self._log.append(self._settings.write_topic, *_messages(events))
         applied = wait and self._reached(offsets)
-        return WriteAnswer(len(events), applied, replica.version)
+        return WriteAnswer(len(events), applied, replica.version, [*ignored.names])
 
     def _check_topic(self) -> None:
         """Events that we accept into a topic that the learner does not read would be lost."""
@@ -71,3 +77,15 @@ class Writes:
                 return False
             time.sleep(0.001)
         return True
+
+
+def _messages(events: list[Event]) -> Messages:
+    """One for each event, so that an order is learned whole or not at all."""
+    times = for_the_log(batch_from_events(events)).timestamps
+    starts = np.cumsum([0, *line_counts(events[:-1])])
+    for event, dated in zip(events, np.fmax.reduceat(times, starts).tolist(), strict=True):
+        event.timestamp = None if math.isnan(dated) else dated
+    keys, values = encode_events(events)
+    if max(map(len, values)) > MAX_MESSAGE_BYTES:
+        raise InvalidEvent(Reason.TOO_LARGE, f"an event may hold {MAX_MESSAGE_BYTES:,} bytes")
+    return keys, values

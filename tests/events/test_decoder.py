@@ -11,6 +11,7 @@ from streamrec.events.batch import Kind
 from streamrec.events.columns import batch_from_events
 from streamrec.events.decoder import Decoder
 from streamrec.events.encoder import PURGE, encode_batch, encode_events
+from streamrec.events.fields import ACTIONS
 from streamrec.events.mapping import EventMapping
 from streamrec.events.parsing import parse_body
 from streamrec.events.reasons import InvalidEvent, Reason
@@ -112,19 +113,22 @@ def test_every_type_survives_encoding_and_is_keyed_by_its_owner():
     events = [
         Event("rate", "ann", "042", rating=0.0, timestamp=5.25),
         Event("unrate", "ann", "alien", timestamp=6.0),
-        Event("interact", "zoë", "alien", weight=5.0, timestamp=7.0),
+        Event("interact", "zoë", "alien", weight=5.0, timestamp=7.0, action="cart"),
         Event("item", item="alien", title='"Alien"', tags=(), hidden=False),
         Event("erase_user", "ann", timestamp=8.0),
         Event("remove_item", item="alien", timestamp=9.0),
+        Event("purge"),
+        Event("retract", item="alien", session="tab", timestamp=10.0),
+        Event("merge", "ann", session="tab", timestamp=11.0),
     ]
     keys, values = encode_events(events)
-    assert b" ".join(keys).decode() == "ann ann zoë alien ann alien"
-    batch = decode(values + PURGE[1]).batch
+    assert b" ".join(keys).decode() == "ann ann zoë alien ann alien purge tab ann"
+    batch = decode(values).batch
     assert batch.kinds.tolist() == list(Kind)
-    assert batch.timestamps.tolist() == [5.25, 6, 7, NOW, 8, 9, NOW]
-    assert batch.descriptions == {3: ('"Alien"', (), False)}
+    assert batch.timestamps.tolist() == [5.25, 6, 7, NOW, 8, 9, NOW, 10, 11]
+    assert batch.descriptions == {3: ('"Alien"', (), False, None)}
     batch.timestamps[[3, 6]] = np.nan
-    assert encode_batch(batch) == (keys + PURGE[0], values + PURGE[1])
+    assert encode_batch(batch) == (keys, values)
     assert encode_batch(batch_from_events(events[:1])) == (keys[:1], values[:1])
 
 
@@ -135,15 +139,25 @@ ANYTHING = st.recursive(
 )
 ISO = st.datetimes().map(lambda moment: moment.isoformat() + "+01:30")
 USUAL = st.fixed_dictionaries(
-    {"user": st.text(max_size=3) | st.integers(), "item": st.just("a"), "rating": st.floats(-1, 6)},
+    {"rating": st.floats(-1, 6)},
     optional={
+        "session": st.text(max_size=3) | st.integers(),
+        "items": st.lists(st.text(max_size=1), max_size=3),
+        "action": st.sampled_from([*ACTIONS, "click"]),
+        "other": st.just(1),
         "type": st.sampled_from(EVENT_TYPES),
         "timestamp": st.floats(-1, 1e21) | ISO,
         "weight": st.floats(-1, 5),
     },
 )
 OBJECTS = st.builds(
-    lambda usual, odd: json.dumps(usual | odd).encode(),
+    lambda ids, usual, odd: json.dumps(ids | usual | odd).encode(),
+    st.fixed_dictionaries(
+        {
+            "user": st.text(max_size=3) | st.integers() | st.none(),
+            "item": st.sampled_from(["a", "b", None]),
+        }
+    ),
     USUAL,
     st.dictionaries(st.sampled_from(FIELDS), ANYTHING, max_size=1),
 )
@@ -175,6 +189,7 @@ def assert_agrees_under(values, mapping):
     assert [rejection.position for rejection in decoded.rejections] == rejected
     assert rows(decoded.batch) == rows(expected)
     assert decoded.batch.descriptions == expected.descriptions
+    assert decoded.batch.actions.tolist() == expected.actions.tolist()
     assert np.isfinite([decoded.batch.values, decoded.batch.timestamps]).all()
 
 
@@ -274,7 +289,7 @@ def test_an_unmapped_type_is_rejected_unless_others_are_ignored():
 )
 def test_fuzzed_messages_under_a_mapping_are_each_accounted_for(value):
     decoded = decode([value], mapping=SHOP)
-    assert len(decoded.batch) + len(decoded.rejections) + decoded.ignored == 1
+    assert len(set(decoded.positions)) + len(decoded.rejections) + decoded.ignored == 1
 
 
 @pytest.mark.parametrize(

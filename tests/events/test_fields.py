@@ -117,7 +117,7 @@ def test_columns_of_times_agree_with_single_ones(number):
 def test_descriptions():
     described = check_description(1917, ["war", "", "war", 7], np.True_)
     assert described == ("1917", ("war", "7"), True, None)
-    assert check_description(None, "drama", None) == (None, ("drama",), None)
+    assert check_description(None, "drama", None) == (None, ("drama",), None, None)
     for bad in [("x" * 1025,), (None, {"a": 1}), (None, [None]), (None, None, "yes")]:
         with pytest.raises(InvalidInput):
             check_description(*bad)

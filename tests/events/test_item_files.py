@@ -25,7 +25,7 @@ def read(tmp_path):
         path = tmp_path / "items"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         batch = read_items(path, FileChoices(**choices), print)
-        return {batch.items[at]: described for at, described in batch.descriptions.items()}
+        return {batch.items[at]: said[:3] for at, said in batch.descriptions.items()}
 
     return read
 
@@ -68,4 +68,4 @@ def test_bad_rows_are_listed(read):
 def test_the_public_catalogues(shared_data, read):
     assert len(read((shared_data / "ml-latest-small/movies.csv").read_bytes())) == 9_742
     films = read((shared_data / "movietweetings-100k/movies.dat").read_bytes())
-    assert (len(films), films["0004936"].tags) == (10_506, ("Comedy", "Short"))
+    assert (len(films), films["0004936"][1]) == (10_506, ("Comedy", "Short"))

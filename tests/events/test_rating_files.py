@@ -291,7 +291,7 @@ def test_json_lines_hold_any_event_and_untimed_ones_stay_after_those_above(read)
     ]
     batch = read(json_lines(events))
     assert list(batch.kinds) == [Kind.ITEM, Kind.INTERACT, Kind.RATE, Kind.ERASE_USER, Kind.UNRATE]
-    assert batch.descriptions == {0: ("X", None, None)}
+    assert batch.descriptions == {0: ("X", None, None, None)}
     with pytest.raises(InvalidInput, match=r"line 7: JSON is malformed"):
         read(json_lines(events) + "\n{oops\n")
 

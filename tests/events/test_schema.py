@@ -6,13 +6,15 @@ import pytest
 
 from streamrec.events.encoder import encode_events
 from streamrec.events.fields import Description
-from streamrec.events.schema import RULES, SHAPE_OF, SHAPES, check_event
+from streamrec.events.schema import CODE_OF, RULES, SHAPE_OF, SHAPES, check_event
+from streamrec.model.storage.records import ACTION_BITS, UNNAMED
 
-COLUMNS = {"user", "item", "timestamp"}
+COLUMNS = {"user", "session", "item", "timestamp", "action"}
 
 
 def test_every_field_belongs_to_a_type():
-    assert {field for shape in SHAPES.values() for field in shape.fields} == set(RULES)
+    fields = [(*shape.fields, *shape.stand_ins.values()) for shape in SHAPES.values()]
+    assert set().union(*fields) == set(RULES)
 
 
 @pytest.mark.parametrize("name", SHAPE_OF)
@@ -22,11 +24,8 @@ def test_a_batch_has_a_place_for_every_field(name):
     assert shape.value in (None, *shape.fields)
 
 
-@pytest.mark.parametrize("name", [name for name, shape in SHAPE_OF.items() if shape.quick])
-def test_a_quick_type_fills_exactly_the_columns_of_the_quick_row(name):
-    shape = SHAPE_OF[name]
-    assert set(shape.fields) - {shape.value} == COLUMNS
-    assert all(RULES[field].quick for field in shape.fields)
+def test_an_actions_bit_follows_from_its_code():
+    assert {action: 1 << code for action, code in CODE_OF.items()} == {None: UNNAMED} | ACTION_BITS
 
 
 def test_a_rating_is_written_without_its_type():

@@ -61,7 +61,7 @@ class Life:
     def everyday(self, count):
         shares = np.array([600, 120, 230, 30, 900 / self.users**1.2, 600 / self.items**1.3, 0.3])
         shares[Kind.PURGE] *= min(1, 100 / self.users)
-        kinds = self.random.choice(len(Kind), count, p=shares / shares.sum())
+        kinds = self.random.choice(len(shares), count, p=shares / shares.sum())
         return [self.event(Kind(kind)) for kind in kinds]
 
     def unusual(self):

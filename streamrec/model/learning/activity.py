@@ -7,8 +7,8 @@ from streamrec.model.learning import choices, drift
 from streamrec.model.learning.influence import Weights
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.ranking.linking import is_choice
-from streamrec.model.storage.history import influence_of
-from streamrec.model.storage.records import FULL_WEIGHT
+from streamrec.model.storage.history import influence_of, set_actions
+from streamrec.model.storage.records import FULL_WEIGHT, INTERACTED
 from streamrec.model.storage.tables import Model
 
 _EARLY_EVENTS = 16  # of a user. Later ones weigh less, by the fourth root of their number.
@@ -22,6 +22,7 @@ def fill_slot(model: Model, event: Event, slot: int, weights: Weights) -> None:
     drift.observe_event(model.drift, is_new_user, item.ratings + item.interactions == 0)
     model.totals.users += is_new_user
     held.kind, held.value, held.era = event.kind, event.value, model.totals.era
+    set_actions(held, event.actions if event.kind == INTERACTED else 0)
     held.influence = round(weights.influence * FULL_WEIGHT)
     # The busiest users would otherwise own the leading directions.
     lateness = math.sqrt(math.sqrt(1 + user.events / _EARLY_EVENTS))

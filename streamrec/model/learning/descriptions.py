@@ -1,8 +1,10 @@
-"""Learning an item's title, its tags, or that it is hidden."""
+"""Learning an item's title, its tags, its attributes, or that it is hidden."""
 
 import math
 
 from streamrec.events.batch import Description
+from streamrec.events.fields import Attributes
+from streamrec.events.limits import MAX_ATTRIBUTES
 from streamrec.model import clock
 from streamrec.model.factors.item_vectors import write_items
 from streamrec.model.learning.upkeep import Upkeep
@@ -17,16 +19,28 @@ def describe(upkeep: Upkeep, name: str, description: Description, time: float) -
     store.item_ids.settle_returns(lambda _: True)
     if row >= model.sizes.items:
         store.add_rows()
-    item = model.items[row]
-    item.described = True
-    item.described_at = clock.trusted_present(model.clock) if math.isnan(time) else time
-    if description.hidden is not None:
-        item.hidden = description.hidden
-    held = catalogue.titles.get(row), catalogue.tags.get(row, ())
+    item, held = model.items[row], (catalogue.titles.get(row), catalogue.tags.get(row, ()))
     title = held[0] if description.title is None else description.title or None
     tags = held[1] if description.tags is None else description.tags
+    hidden = item.hidden if description.hidden is None else description.hidden
+    if description.attributes:
+        changes = within_limit(catalogue.attributes.of(row), description.attributes)
+        catalogue.attributes.update(row, changes)
+        if item.described and (title, tags, hidden) == (*held, item.hidden):
+            return  # a change of stock or price leaves the item's row, and so the index, alone
+    item.described, item.hidden = True, hidden
+    item.described_at = clock.trusted_present(model.clock) if math.isnan(time) else time
     if (title, tags) != held:
         catalogue.set(row, title, tags)
         if upkeep.content.describe(row):
             upkeep.rewrite_items()
     write_items(upkeep.learner.vectors, row, row + 1)
+
+
+def within_limit(held: Attributes, changes: Attributes) -> Attributes:
+    """The changes, but for the new names that would give the item more than it may have."""
+    if len(held) + len(changes) <= MAX_ATTRIBUTES:
+        return changes
+    names = [name for name, value in (held | changes).items() if value is not None]
+    excess = set(names[MAX_ATTRIBUTES:])
+    return {name: value for name, value in changes.items() if name not in excess}

@@ -92,12 +92,14 @@ def remove_item(learner: Learner, item_row: int, slots: Slots) -> None:
 
 @kernel
 def sweep(learner: Learner) -> None:
-    """Empty the slots of erased users and removed items."""
+    """Empty the slots of erased users, removed items and merged sessions."""
     model = learner.model
     for slot in range(model.sizes.slots):
         held = model.slots[slot]
-        if held.kind != EMPTY and (
-            model.users[owner(model, slot)].erased or model.items[held.item].erased
+        if held.item and (
+            held.kind == EMPTY
+            or model.users[owner(model, slot)].erased
+            or model.items[held.item].erased
         ):
             model.slots[slot], learner.shares[slot] = model.slots[0], learner.shares[0]
             mark(model.changed.slots, slot)

@@ -1,18 +1,21 @@
 """Learning that a user is erased or an item removed: which events go, and which stay out."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.events.batch import Description
+from streamrec.events.fields import SESSION_MARK
 from streamrec.model.learning import erasure
 from streamrec.model.learning.descriptions import describe
-from streamrec.model.learning.learner import EVENTS_AT_ONCE, Event
+from streamrec.model.learning.learner import Event
 from streamrec.model.learning.upkeep import Upkeep
 from streamrec.model.ranking import linking
+from streamrec.model.storage import merges
 from streamrec.model.storage.changes import mark_row
-from streamrec.model.storage.history import Slots
+from streamrec.model.storage.history import Slots, action_bits, in_time_order
 from streamrec.model.storage.ids import Erasures
 from streamrec.model.storage.records import CHUNK_SLOTS, Chunk, Item, Slot, User
 from streamrec.model.storage.store import Store
@@ -24,23 +27,42 @@ def erase_user(upkeep: Upkeep, name: str, time: float) -> None:
     store, model = upkeep.store, upkeep.store.model
     if not _is_applied(model.users[store.user_ids.find(name)], time):
         row = store.user_ids.rows.get(name, 0)
-        slots = erasure.slots_of_user(model, row)
-        time = erasure.covering_time(model, slots, model.users[row].time, time)
+        slots, logins = erasure.slots_of_user(model, row), merges.of_user(model, row)
+        latest = max([model.users[row].time, *(model.merges[at].time for at in logins)])
+        time = erasure.covering_time(model, slots, latest, time)
+        _erase_sessions(upkeep, logins, time)
         _erase_user(upkeep, name, time, slots)
+
+
+def erase_until(upkeep: Upkeep, name: str, time: float) -> None:
+    """What a user or a session did after this time stays, and so do later merges."""
+    store, model, ids = upkeep.store, upkeep.store.model, upkeep.store.user_ids
+    row = ids.rows.get(name, 0)
+    if _is_applied(model.users[ids.find(name)], time):
+        return
+    slots, logins = erasure.slots_of_user(model, row), merges.of_user(model, row)
+    later = events_of(model, slots, after=time)
+    kept = [at for at in logins if model.merges[at].time > time]
+    held = model.users[row]
+    if name.startswith(SESSION_MARK) and held.time > time and len(later) == len(slots):
+        _note_erased_user(store, row, time)  # it has nothing from before, so no purge is needed
+        return
+    _erase_sessions(upkeep, [at for at in logins if at not in kept], time)
+    _erase_user(upkeep, name, time, slots)
+    later["user"] = row = ids.admit(name)
+    for at in kept:
+        merges.give(model, at, row)
+    upkeep.learn_again(later)
+    settle_returns(store)
 
 
 def adopt(upkeep: Upkeep, erasures: Erasures) -> None:
     """Apply another model's erasures. What their users did after them stays."""
-    store, model, ids = upkeep.store, upkeep.store.model, upkeep.store.user_ids
+    store, ids = upkeep.store, upkeep.store.user_ids
     ids.add_keys(erasures.keys)
     for name in ids.plain():
-        time, row = erasures.time_of(name), ids.rows[name]
-        if time is not None and not _is_applied(model.users[row], time):
-            slots = erasure.slots_of_user(model, row)
-            later = _events_after(model, slots, time)
-            _erase_user(upkeep, name, time, slots)
-            later["user"] = ids.admit(name)
-            _learn_again(upkeep, later)
+        if (time := erasures.time_of(name)) is not None:
+            erase_until(upkeep, name, time)
     for hashed, time in erasures.times.items():
         _note_erased_user(store, ids.row_of_hash(hashed), time)
 
@@ -53,7 +75,7 @@ def remove_item(upkeep: Upkeep, name: str, time: float) -> None:
         return
     row = ids.rows.get(name, 0)
     slots = np.sort(erasure.slots_of_item(upkeep.learner, row))  # a restart reorders the chain
-    later = _events_after(model, slots, time)
+    later = events_of(model, slots, after=time)
     if not len(later):
         time = erasure.covering_time(model, slots, 0.0, time)
     if row:
@@ -62,14 +84,18 @@ def remove_item(upkeep: Upkeep, name: str, time: float) -> None:
 
     catalogue = upkeep.content.catalogue
     title, tags = catalogue.titles.get(row), catalogue.tags.get(row)
+    attributes = catalogue.attributes.of(row)
+    catalogue.attributes.clear(row)
     if title or tags:
         catalogue.set(row, None, ())
         upkeep.content.forget(row)
     if len(later):
         later["item"] = ids.admit(name)
         if held.described_at > time:
-            describe(upkeep, name, Description(title, tags, held.hidden), held.described_at)
-        _learn_again(upkeep, later)
+            said = Description(title, tags, held.hidden, attributes)
+            describe(upkeep, name, said, held.described_at)
+        upkeep.learn_again(later)
+        settle_returns(store)
 
 
 def purge(upkeep: Upkeep) -> None:
@@ -82,7 +108,8 @@ def purge(upkeep: Upkeep) -> None:
 
 def settle_returns(store: Store) -> None:
     """Give erased ids their rows back, where an event from after the erasure has been learned."""
-    store.user_ids.settle_returns(lambda row: store.model.users[row].last_slot != 0)
+    users = store.model.users
+    store.user_ids.settle_returns(lambda row: bool(users[row].last_slot or users[row].last_merge))
     store.item_ids.settle_returns(lambda row: store.model.items[row].has_slots)
 
 
@@ -99,6 +126,19 @@ def copy_erasures(source: Store, target: Store) -> None:
 
 def _is_applied(row: User | Item, time: float) -> bool:
     return row.follows_erasure and time <= row.erased_at
+
+
+def _erase_sessions(upkeep: Upkeep, logins: list[int], time: float) -> None:
+    """Those of an erased user's merges. One that is another user's by now loses only its past."""
+    store, model = upkeep.store, upkeep.store.model
+    for at in reversed(logins):
+        row = model.merges[at].session
+        if (handed_over := merges.handed_over_at(model, at)) is not None:
+            _note_erased_user(store, row, math.nextafter(handed_over, 0))
+        elif not model.users[row].erased:
+            name = store.user_ids.names[row]
+            _erase_user(upkeep, name, max(time, model.users[row].time), np.empty(0, np.int32))
+        merges.disown(model, at)
 
 
 def _erase_user(upkeep: Upkeep, name: str, time: float, slots: Slots) -> None:
@@ -133,22 +173,12 @@ def _note(store: Store, row: User | Item, time: float) -> None:
     row.erased_at, row.follows_erasure = max(time, row.erased_at), True
 
 
-def _events_after(model: Model, slots: Slots, time: float) -> NDArray[Any]:
-    times = model.slots.column(Slot.time)
-    slots = slots[times[slots] > time]
-    slots = slots[np.lexsort([slots, times[slots]])]
+def events_of(model: Model, slots: Slots, after: float = -math.inf) -> NDArray[Any]:
+    """The slots as rows of `Event`, in time order."""
+    slots = in_time_order(model, slots[model.slots.column(Slot.time)[slots] > after])
     events = np.zeros(len(slots), Event.dtype)
     events["user"] = model.chunks.column(Chunk.user)[slots // CHUNK_SLOTS]
     for field in ("item", "kind", "value", "time"):
         events[field] = model.slots.array[field][slots]
+    events["actions"] = action_bits(model, slots)
     return events
-
-
-def _learn_again(upkeep: Upkeep, events: NDArray[Any]) -> None:
-    """Events that an erasure took along, although they are later. They were counted before."""
-    for start in range(0, len(events), EVENTS_AT_ONCE):
-        piece = events[start : start + EVENTS_AT_ONCE]
-        upkeep.learner.inbox.array[: len(piece)] = piece
-        upkeep.learn_inbox(len(piece))
-    upkeep.store.model.totals.events -= len(events)
-    settle_returns(upkeep.store)

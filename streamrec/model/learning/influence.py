@@ -5,7 +5,15 @@ from typing import NamedTuple
 from streamrec.compiled.decorators import step
 from streamrec.model.learning.learner import Event
 from streamrec.model.rating import scale
-from streamrec.model.storage.records import FULL_WEIGHT, RATED, UNRATED, Slot, Totals, User
+from streamrec.model.storage.records import (
+    FULL_WEIGHT,
+    RATED,
+    RETRACTED,
+    UNRATED,
+    Slot,
+    Totals,
+    User,
+)
 from streamrec.model.storage.tables import Model
 
 # A user keeps full influence up to 400 events plus eight times the others' mean. It then falls so
@@ -29,13 +37,13 @@ class Weights(NamedTuple):
     in_rating_alarms: float  # on the mean and the spread
     in_scale: float
     burst: float  # the user's events lately, this one included
-    is_repeated: bool  # the item was rated and unrated before, and has taught what it can
+    is_repeated: bool  # the pair was taken back before, and has taught what it can
 
 
 @step
 def weigh(model: Model, event: Event, held: Slot) -> Weights:
     user = model.users[event.user]
-    totals, is_repeated = model.totals, held.kind == UNRATED and held.influence > 0
+    totals, is_repeated = model.totals, held.kind in (UNRATED, RETRACTED) and held.influence > 0
     influence = _influence(totals, user)
     teaching = 0.0 if is_repeated else influence * _credit(totals, user)
     burst = 1 + user.burst / (1 + (totals.age - user.age_at_last_event) / _BURST_EVENTS)

@@ -31,13 +31,15 @@ SHARES = f"{LEARNER_ONLY}shares"
 
 
 class Event(Record):
-    """A rating, an unrating or an interaction, with its ids turned into rows."""
+    """An event that goes into a slot, with its ids turned into rows."""
 
     user: Int32
     item: Int32
     value: Float64
     time: Float64  # NaN for now
     kind: UInt8  # as a slot's
+    actions: UInt8  # of an interaction, as bits
+    source: Int32  # for a merge: the session's slot that the user is to get
     is_untimed: Flag  # the loop sets it, when it dates the event
     wants_prediction: Flag  # before it is learned, into the fields that follow
     rating: Float64

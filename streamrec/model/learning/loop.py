@@ -1,4 +1,4 @@
-"""The compiled loop that learns ratings, unratings and interactions, one after another.
+"""The compiled loop that learns ratings and interactions and takes them back, one after another.
 
 It returns to Python only for what is rare: more room, a refit, sorting the search's index, or a
 slow revision, which is one that needs LAPACK.
@@ -12,12 +12,21 @@ from streamrec.model.factors.item_vectors import write_item
 from streamrec.model.factors.revising import cell_of, revise
 from streamrec.model.items.neighbours import ROOM_FOR_AN_EVENT
 from streamrec.model.items.summary import summarise
-from streamrec.model.learning import drift, influence, interactions, ratings, sampling, timing
+from streamrec.model.learning import (
+    drift,
+    influence,
+    interactions,
+    moving,
+    ratings,
+    sampling,
+    timing,
+)
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.ranking.index import is_loose
-from streamrec.model.storage import history, pairs
+from streamrec.model.storage import pairs
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.records import CHUNK_SLOTS, INTERACTED, RATED, UNRATED
+from streamrec.model.storage.history import is_of_interactions
+from streamrec.model.storage.records import CHUNK_SLOTS, DISLIKED, INTERACTED, RATED, UNRATED
 
 _FETCHED_AHEAD = 4  # events, whose rows are fetched while this one is learned
 
@@ -57,29 +66,35 @@ def _learn(learner: Learner, event: Event) -> None:
     model = learner.model
     if model.items[event.item].variance == 0:  # a new row, which is to look like any unknown item
         summarise(model, event.item)
+    timing.follow_merge(model, event)
+    if event.source and moving.move(learner, event):
+        return
 
     # 1. Find the pair's slot, and see whether the event is news: no repeat, and not too late.
-    slot = pairs.find(learner.pairs, event.user, event.item, event.kind == INTERACTED)
+    is_interaction = is_of_interactions(event.kind)
+    slot = pairs.find(learner.pairs, event.user, event.item, is_interaction)
     held = model.slots[slot]
     is_news = timing.is_news(model, event, held)
     weights = influence.weigh(model, event, held)
 
     # 2. Predict a sample of the events first, and tune the model by how that went.
-    if event.kind != UNRATED:
+    if event.kind in (RATED, INTERACTED) and not (event.actions & DISLIKED or event.source):
         sampling.score(learner, event, held, is_news, weights)
     if not is_news:
         return
 
     # 3. Put it in the history, the counts, the baseline and the trends.
-    slot = slot or _new_slot(learner, event)
+    slot = slot or pairs.new_slot(learner.pairs, event.user, event.item, is_interaction)
     before = cell_of(learner.matrices.schedule, model.slots[slot])
     timing.begin(learner, event, slot)
     if event.kind == RATED:
         ratings.rate(learner, event, slot, weights)
     elif event.kind == UNRATED:
         ratings.unrate(learner, event, slot)
-    else:
+    elif event.kind == INTERACTED:
         interactions.interact(learner, event, slot, weights)
+    else:
+        interactions.retract(learner, event, slot)
     timing.end(model, event, slot)
     mark(model.changed.users, event.user)
     mark(model.changed.slots, slot)
@@ -89,15 +104,6 @@ def _learn(learner: Learner, event: Event) -> None:
     write_item(learner.vectors, event.item)
     if drift.alarm_rises(model.drift, model.totals.age):
         sampling.begin_era(learner)
-
-
-@step
-def _new_slot(learner: Learner, event: Event) -> int:
-    model = learner.model
-    slot = history.append_slot(model, event.user)
-    pairs.add(learner.pairs, slot, event.user, event.item, event.kind == INTERACTED)
-    model.slots[slot].item, model.items[event.item].has_slots = event.item, True
-    return slot
 
 
 @step
@@ -123,7 +129,7 @@ def _outcome(learner: Learner, has_more: bool) -> Outcome:
 @step
 def _fetch_rows(learner: Learner, event: Event) -> None:
     model, matrices, user_row, item_row = learner.model, learner.matrices, event.user, event.item
-    pairs.fetch(learner.pairs, user_row, item_row, event.kind == INTERACTED)
+    pairs.fetch(learner.pairs, user_row, item_row, is_of_interactions(event.kind))
     prefetch_whole(model.users, user_row)
     prefetch_whole(model.items, item_row)
     prefetch_whole(model.link_rows, item_row)

@@ -13,10 +13,12 @@ from streamrec.model.rating.baseline import KEPT_IN_SCALE
 from streamrec.model.rating.profile import FOLDED_RATINGS, entry_at, gather
 from streamrec.model.storage import chunk_lists
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.history import influence_of
+from streamrec.model.storage.history import influence_of, set_actions
 from streamrec.model.storage.records import (
+    INTERACTIONS,
     RATED,
     RATINGS,
+    RETRACTED,
     STEPS_PER_UNIT,
     UNRATED,
 )
@@ -28,6 +30,16 @@ def take_rating(learner: Learner, user_row: int, slot: int) -> None:
     take_from_item(learner, slot)
     learner.model.slots[slot].kind = UNRATED
     take_from_user(learner, user_row, slot, RATINGS)
+
+
+@step
+def take_interactions(learner: Learner, user_row: int, slot: int) -> None:
+    held, user = learner.model.slots[slot], learner.model.users[user_row]
+    user.repeats -= min(max(held.times - 1, 0), user.repeats)
+    take_from_item(learner, slot)
+    held.kind, held.value, held.habit, held.interval = RETRACTED, 0.0, 0, 0
+    set_actions(held, 0)
+    take_from_user(learner, user_row, slot, INTERACTIONS)
 
 
 @step

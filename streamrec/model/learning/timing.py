@@ -5,11 +5,22 @@ import math
 from streamrec.compiled.decorators import step
 from streamrec.model import clock
 from streamrec.model.items import trends
+from streamrec.model.learning.interactions import actions_with
 from streamrec.model.learning.learner import Event, Learner
+from streamrec.model.storage import merges
+from streamrec.model.storage.history import actions_of
 from streamrec.model.storage.records import EMPTY, INTERACTED, Slot, User
 from streamrec.model.storage.tables import Model
 
-_MOMENT = 1e-3  # seconds
+MOMENT = 1e-3  # seconds
+
+
+@step
+def follow_merge(model: Model, event: Event) -> None:
+    """Give a merged session's event to its user, unless it is one to drop."""
+    session = model.users[event.user]
+    if session.merged_into and not (session.follows_erasure and event.time <= session.erased_at):
+        event.user = merges.user_at(model, session, event.time)
 
 
 @step
@@ -22,7 +33,7 @@ def is_news(model: Model, event: Event, held: Slot) -> bool:
         if clock.is_trusted(model.clock, user.time):
             event.time = max(event.time, user.time)
         if user.follows_erasure:  # it comes after the erasure, and must still when it is replayed
-            event.time = max(event.time, user.erased_at + _MOMENT)
+            event.time = max(event.time, user.erased_at + MOMENT)
     elif user.follows_erasure and event.time <= user.erased_at:
         model.totals.erased_events += 1
         return False
@@ -33,14 +44,16 @@ def is_news(model: Model, event: Event, held: Slot) -> bool:
         return False
     if held.kind == EMPTY:
         return True
-    if event.kind == INTERACTED:
-        return event.is_untimed or event.time > held.time or event.value > held.value
+    if event.kind == INTERACTED and held.kind == INTERACTED:
+        is_more = event.value > held.value or actions_with(held, event) != actions_of(held)
+        return event.is_untimed or event.time > held.time or is_more
     return event.time != held.time or event.kind != held.kind or event.value != held.value
 
 
 @step
 def _is_overtaken(model: Model, event: Event, held: Slot) -> bool:
-    is_earlier = event.kind != INTERACTED and event.time < held.time
+    adds_up = event.kind == INTERACTED and held.kind == INTERACTED
+    is_earlier = not adds_up and event.time < held.time
     return is_earlier and not clock.is_far_ahead(model.clock, held.time)
 
 
@@ -52,9 +65,13 @@ def begins_visit(user: User, event: Event) -> bool:
 @step
 def begin(learner: Learner, event: Event, slot: int) -> None:
     """Before an event that is news is learned."""
-    model = learner.model
-    user = model.users[event.user]
     trends.keep_time(learner.trends, event.time)
+    place_in_history(learner.model, event, slot)
+
+
+@step
+def place_in_history(model: Model, event: Event, slot: int) -> None:
+    user = model.users[event.user]
     user.visits += begins_visit(user, event)
     is_renewed = event.time > model.slots[slot].time or (
         event.kind == INTERACTED and event.is_untimed

@@ -1,6 +1,9 @@
 """What Python does for the compiled loop: making room, slow revisions, and refits."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from numpy.typing import NDArray
 
 from streamrec.compiled.decorators import kernel
 from streamrec.linalg.factors import Route
@@ -10,7 +13,7 @@ from streamrec.model.factors.matrices import FIRST_REFIT
 from streamrec.model.items.content import ContentFit
 from streamrec.model.items.neighbours import ROOM_FOR_AN_EVENT
 from streamrec.model.learning import drift, erasure, mending
-from streamrec.model.learning.learner import Learner
+from streamrec.model.learning.learner import EVENTS_AT_ONCE, Learner
 from streamrec.model.learning.loop import Outcome, learn_events
 from streamrec.model.ranking import linking
 from streamrec.model.ranking.index import Index
@@ -27,6 +30,7 @@ _GAP = 4  # refits are this fraction of the events apart, so they cost a constan
 _SHORTEST_GAP = 256  # but never less than this fraction of all that are held
 _GAP_AFTER_DRIFT = 8  # times shorter, at most
 _YOUNG_GAP = 256  # revisions, up to which each gap is half of the events
+_OVERRUN = 1  # revisions past the due one, since moving a slot takes two
 _PRIOR_WEIGHT = 30  # users or items that the last estimate of a prior counts as
 _PRIOR_RANGE = (0.01, 10.0)
 
@@ -57,6 +61,14 @@ class Upkeep:
                     self.learner.pairs.make_room()
                 case Outcome.INDEX_IS_LOOSE:
                     self._index.sort()
+
+    def learn_again(self, events: NDArray[Any]) -> None:
+        """Rows of `Event` that were counted before."""
+        for start in range(0, len(events), EVENTS_AT_ONCE):
+            piece = events[start : start + EVENTS_AT_ONCE]
+            self.learner.inbox.array[: len(piece)] = piece
+            self.learn_inbox(len(piece))
+        self._model.totals.events -= len(events)
 
     def prepare(self, *, has_shares: bool, has_factors: bool, has_links: bool) -> None:
         """Get ready to learn after taking in a snapshot or changes, and fill what they lacked."""
@@ -138,7 +150,7 @@ class Upkeep:
 
     def _start_in_background(self) -> None:
         schedule = self._schedule
-        self._journal.reserve(schedule.journal + schedule.due - schedule.revisions)
+        self._journal.reserve(schedule.journal + schedule.due - schedule.revisions + _OVERRUN)
         self._background = ThreadPoolExecutor(1, "refit")
         self._running = self._background.submit(refit.fit, refit.frozen_input(self._matrices))
         self._background.shutdown(wait=False)
@@ -148,7 +160,7 @@ class Upkeep:
         refit.freeze(self._matrices)
 
     def _tidy(self, relearn: bool = False) -> None:
-        if self._model.totals.unswept_erasures:
+        if self._model.totals.unswept_erasures or self._model.sizes.merges > 1:
             erasure.sweep(self.learner)
         if relearn or drift.has_run_away(self._model):
             mending.relearn_baseline(self.learner)

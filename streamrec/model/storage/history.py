@@ -1,8 +1,8 @@
 """Each user's ratings and interactions: one slot for each, in a chain of small chunks.
 
-A slot never moves. Re-rating changes it in place, and unrating leaves its time behind, so that an
-older rating that arrives later is recognised. Queries do not follow the chain, where views or
-unratings can bury a rating at any depth, but the two lists of `chunk_lists.py`.
+A slot never moves. Re-rating changes it in place. Unrating or retracting leaves its time behind,
+so that an older event that arrives later is recognised. Queries do not follow the chain, where
+views or unratings can bury a rating at any depth, but the two lists of `chunk_lists.py`.
 """
 
 import math
@@ -18,6 +18,7 @@ from streamrec.model.storage.records import (
     FULL_WEIGHT,
     INTERACTED,
     RATED,
+    RETRACTED,
     UNNAMED,
     Chunk,
     Slot,
@@ -63,12 +64,22 @@ def owners(model: Model) -> NDArray[np.int32]:
     return model.chunks.column(Chunk.user)[: model.sizes.chunks].repeat(CHUNK_SLOTS)
 
 
+def in_time_order(model: Model, slots: Slots) -> Slots:
+    return slots[np.lexsort([slots, model.slots.column(Slot.time)[slots]])]
+
+
 @step
 def is_held(model: Model, held: Slot) -> bool:
     """Whether it is a rating or an interaction, of an item that has not been removed."""
     if held.kind != RATED and held.kind != INTERACTED:
         return False
     return not (model.totals.unswept_erasures and model.items[held.item].erased)
+
+
+@step
+def is_of_interactions(kind: int) -> bool:
+    """A pair has up to two slots: one for its rating, and one for its interactions."""
+    return kind in (INTERACTED, RETRACTED)
 
 
 @step
@@ -80,6 +91,12 @@ def influence_of(held: Slot) -> float:
 def actions_of(held: Slot) -> int:
     """The bits of all that the user has done with the item. 0 unless the slot is INTERACTED."""
     return (held.innovation or UNNAMED) if held.kind == INTERACTED else 0
+
+
+def action_bits(model: Model, slots: Slots) -> NDArray[np.uint8]:
+    """`actions_of` for many slots."""
+    kinds, bits = (model.slots.column(field)[slots] for field in (Slot.kind, Slot.innovation))
+    return np.where(kinds == INTERACTED, np.maximum(bits, UNNAMED), 0).astype(np.uint8)
 
 
 @step

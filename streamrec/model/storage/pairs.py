@@ -12,8 +12,8 @@ from streamrec.compiled.hashing import HASH_BITS, mix
 from streamrec.compiled.records import Int32, Int64, Record, zeros
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.compiled.vectors import prefetch
-from streamrec.model.storage.history import owner
-from streamrec.model.storage.records import EMPTY, INTERACTED, Slot
+from streamrec.model.storage.history import append_slot, is_of_interactions, owner
+from streamrec.model.storage.records import EMPTY, Slot
 from streamrec.model.storage.tables import Model
 
 _FULLEST = 0.7  # share of the table, past which searches grow long
@@ -77,7 +77,7 @@ def fetch(pairs: Pairs, user: int, item: int, is_interaction: bool) -> None:
 
 @step
 def find(pairs: Pairs, user: int, item: int, is_interaction: bool) -> int:
-    """The slot of this pair's rating or unrating, or of its interaction. 0 if there is none."""
+    """The slot of this pair's rating or unrating, or of its interactions. 0 if there is none."""
     model, entries, key = pairs.model, pairs.entries, _key(user, item, is_interaction)
     at = _home(pairs, key)
     while entries[at]:
@@ -85,14 +85,23 @@ def find(pairs: Pairs, user: int, item: int, is_interaction: bool) -> int:
             slot = entries[at] & _SLOT_MASK
             held = model.slots[slot]
             is_pair = held.item == item and owner(model, slot) == user
-            if is_pair and (held.kind == INTERACTED) == is_interaction:
+            if is_pair and is_of_interactions(held.kind) == is_interaction:
                 return slot
         at = at + 1 if at + 1 < len(entries) else 0
     return 0
 
 
 @step
-def add(pairs: Pairs, slot: int, user: int, item: int, is_interaction: bool) -> None:
+def new_slot(pairs: Pairs, user: int, item: int, is_interaction: bool) -> int:
+    model = pairs.model
+    slot = append_slot(model, user)
+    _add(pairs, slot, user, item, is_interaction)
+    model.slots[slot].item, model.items[item].has_slots = item, True
+    return slot
+
+
+@step
+def _add(pairs: Pairs, slot: int, user: int, item: int, is_interaction: bool) -> None:
     _insert(pairs, (_key(user, item, is_interaction) << _SLOT_BITS) | slot)
     pairs.count.entries += 1
     pairs.earlier_on_item[slot], pairs.latest_on_item[item] = pairs.latest_on_item[item], slot
@@ -119,6 +128,6 @@ def _add_all(pairs: Pairs) -> None:
     for slot in range(count):
         ahead = min(slot + _FETCHED_AHEAD, count - 1)
         held, coming = model.slots[slot], model.slots[ahead]
-        fetch(pairs, owner(model, ahead), coming.item, coming.kind == INTERACTED)
+        fetch(pairs, owner(model, ahead), coming.item, is_of_interactions(coming.kind))
         if held.kind != EMPTY:
-            add(pairs, slot, owner(model, slot), held.item, held.kind == INTERACTED)
+            _add(pairs, slot, owner(model, slot), held.item, is_of_interactions(held.kind))

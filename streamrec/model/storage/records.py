@@ -32,7 +32,7 @@ STARTING_RATINGS = 32  # from which the scale is first estimated
 RATING_BINS = 16  # each half a standard deviation wide
 
 EMPTY, RATED, UNRATED, INTERACTED, RETRACTED = range(5)  # what a slot holds
-UNNAMED, VIEWED, CARTED, PURCHASED, DISLIKED = 1, 2, 4, 8, 16  # an interaction's actions, as bits
+UNNAMED, VIEWED, CARTED, PURCHASED, DISLIKED = 1, 2, 4, 8, 16  # actions, each 1 << its code
 ACTION_BITS = {"view": VIEWED, "cart": CARTED, "purchase": PURCHASED, "dislike": DISLIKED}
 RATINGS, INTERACTIONS = range(2)  # a user's two lists of chunks
 FULL_WEIGHT = 255  # a weight of 1, in a byte
@@ -87,10 +87,20 @@ class User(Record):
     repeats: Int32  # further interactions with the same items
     visits: Int32
     merged_into: Int32  # of a session: the user who has its history, and gets its further events
-    merged_session: Int32  # of a user, the last one merged; of that session, the one before it
+    last_merge: Int32  # the newest row of `merges` with this user, or with this session
     follows_erasure: Flag  # the row stands for an id that was erased before
     erased: Flag  # the row is dead
     is_out_of_order: Flag  # the slots are not in time order
+
+
+class Merge(Record):
+    """A login. A shared session may have several, each with another user than the one before."""
+
+    session: Int32
+    user: Int32  # 0 once they are erased
+    earlier_of_session: Int32
+    earlier_of_user: Int32
+    time: Float64
 
 
 class Item(Record, padded_to=CACHE_LINE):
@@ -148,6 +158,7 @@ class Sizes(Record):
     items: Int64 = 1
     slots: Int64 = CHUNK_SLOTS
     chunks: Int64 = 1
+    merges: Int64 = 1
     links: Int64 = BUCKET_LINKS
     content: Int64  # 0 until an item is described
 

@@ -61,13 +61,15 @@ class Store:
         self.slots.store("slots", model.slots)
         self.chunks = Group("chunks", lambda: sizes.chunks, changed.chunks)
         self.chunks.store("chunks", model.chunks)
+        self.merges = Group("merges", lambda: sizes.merges, changed.merges)
+        self.merges.store("merges", model.merges)
         self.link_rows = Group("link_rows", lambda: sizes.items, changed.link_rows)
         self.link_rows.store("link_rows", model.link_rows)
         self.items.on_growth(self.link_rows.reserve)
         self.links = Group("links", lambda: sizes.links, changed.links)
         self.links.store("links", model.links)
         groups = [self.users, self.items, self.content, self.slots, self.chunks]
-        groups += [self.link_rows, self.links]
+        groups += [self.merges, self.link_rows, self.links]
         for group in groups:
             group.reserve(group.size())
 

@@ -11,6 +11,7 @@ from streamrec.model.storage.records import (
     Link,
     LinkRow,
     ListQuality,
+    Merge,
     Scale,
     Sizes,
     Slot,
@@ -45,6 +46,7 @@ class Changed(Tables):
     content: Bits
     slots: Bits
     chunks: Bits
+    merges: Bits
     link_rows: Bits
     links: Bits
     items_since_search: Bits  # these are for the index of `ranking/search.py`
@@ -66,6 +68,7 @@ class Model(Tables):
     content: Singles  # CONTENT_WIDTH for each item
     slots: Rows[Slot]
     chunks: Rows[Chunk]
+    merges: Rows[Merge]
     latest: Rows[Latest]  # for each user
     link_rows: Rows[LinkRow]  # for each item
     links: Rows[Link]
