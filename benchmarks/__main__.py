@@ -8,6 +8,8 @@ import click
 NAMES = [
     "learning",
     "top_n",
+    "rules",
+    "export",
     "drain",
     "freshness",
     "serving",
@@ -16,6 +18,7 @@ NAMES = [
     "accuracy",
     "features",
     "ranking",
+    "together",
     "drift",
 ]
 

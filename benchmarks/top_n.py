@@ -28,13 +28,18 @@ def microseconds(ask, arguments):
     return min(rounds) / len(arguments) * 1e6
 
 
-def implicit_microseconds(events, users):
-    """With each user's row cut out beforehand, and with no ids to look up."""
+def fitted_als(events, rank):
     user_ids, item_ids = Ids(events.users), Ids(events.items)
     cells = user_ids.rows(events.users), item_ids.rows(events.items)
     matrix = sparse.csr_matrix((np.ones(len(events), np.float32), cells))
-    model = AlternatingLeastSquares(RANK, iterations=2, random_state=0, num_threads=1)
+    model = AlternatingLeastSquares(rank, iterations=2, random_state=0, num_threads=1)
     model.fit(matrix, show_progress=False)
+    return model, matrix, user_ids
+
+
+def implicit_microseconds(events, users):
+    """With each user's row cut out beforehand, and with no ids to look up."""
+    model, matrix, user_ids = fitted_als(events, RANK)
     asked = [(row, matrix[row]) for row in user_ids.rows(users).tolist()]
     return microseconds(lambda pair: model.recommend(*pair, N=10), asked)
 

@@ -30,13 +30,13 @@ class Lister:
     """One list is made at a time, under the model's lock."""
 
     def __init__(self, tables: Queries) -> None:
-        self.model, self._tables, self._ranker = tables.model, tables, tables.ranker
+        self.model, self.tables, self._ranker = tables.model, tables, tables.ranker
         self._marks, self._entries = tables.ranker.marks, dict[Any, Callable[..., Any]]()
 
     def call(self, kernel: Callable[..., Any], *arguments: float) -> Any:
         if kernel not in self._entries:
-            self._entries[kernel] = self._tables.entry(kernel, *arguments)
-        return self._entries[kernel](self._tables, *arguments)
+            self._entries[kernel] = self.tables.entry(kernel, *arguments)
+        return self._entries[kernel](self.tables, *arguments)
 
     def tighten_index(self) -> None:
         """It moves items' places, so it comes before any bits are made."""
@@ -51,10 +51,9 @@ class Lister:
         seen: int,
     ) -> None:
         if len(visitor.basket):
-            excluded = np.concatenate([excluded, visitor.basket])
-            _put(self._ranker.profile.basket, visitor.basket)
+            put_rows(self._ranker.profile.basket, visitor.basket)
         if len(excluded):
-            _put(self._marks.excluded, excluded)
+            put_rows(self._marks.excluded, excluded)
         if allowed is not None:
             self._marks.allowed.replace(allowed)
         filters = len(excluded), ALL_ITEMS if allowed is None else SOME_ITEMS, seen
@@ -91,6 +90,6 @@ class Lister:
         return sorted(zip(items, scores, strict=True), key=lambda entry: -entry[1])
 
 
-def _put(table: Rows[int], rows: NDArray[np.int32]) -> None:
+def put_rows(table: Rows[int], rows: NDArray[np.int32]) -> None:
     table.reserve(len(rows))
     table.array[: len(rows)] = rows

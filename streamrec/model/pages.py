@@ -32,7 +32,7 @@ from streamrec.model.rules.matching import Matcher
 from streamrec.model.rules.ordering import arrange
 from streamrec.model.rules.selection import Selection, select
 from streamrec.model.settings import ModelSettings
-from streamrec.model.sources import Again, Latest, Similar, Source
+from streamrec.model.sources import Again, Latest, Similar, Source, Together
 from streamrec.model.storage.records import Item, Totals, User
 
 _USERS_AT_ONCE = 1000  # in one piece of `all_lists`
@@ -62,9 +62,11 @@ class Pages(Holder):
     ) -> Recommendations:
         """The best items. `ratings` and `items`, the latest last, count for this call alone."""
         time, rules = check_timestamp(timestamp), rules_of(filters)
+        if items is not None:
+            rules = rules.without(names := _item_ids(items, MAX_BASKET))
         with self._lock:
             rated = () if ratings is None else self._give(ratings)
-            basket = NO_ITEMS if items is None else self._basket(items)
+            basket = NO_ITEMS if items is None else self._known(names)
             visitor = Visitor(self._visitor_row(user, session), time, rated, basket)
             listed = self._recommendations(self._list(self._best, visitor, rules, n))
             if explain and listed:
@@ -99,11 +101,11 @@ class Pages(Holder):
         **filters: Unpack[Filters],
     ) -> Recommendations:
         """What is bought with these items; nothing if none of them is known."""
-        n, rules = whole_number("n", n), rules_of(filters)
+        n, rules, names = whole_number("n", n), rules_of(filters), _item_ids(items, MAX_BASKET)
         with self._lock:
-            visitor = Visitor(self._visitor_row(user, session), basket=self._basket(items))
-            n *= len(visitor.basket) > 0
-            return self._recommendations(self._list(self._best, visitor, rules, n))
+            visitor, basket = Visitor(self._visitor_row(user, session)), self._known(names)
+            source, n = Together(self._lister, basket), n if len(basket) else 0
+            return self._recommendations(self._list(source, visitor, rules.without(names), n))
 
     def again(
         self,
@@ -187,9 +189,9 @@ class Pages(Holder):
             columns["score"] += [score for _, score in best]
         return columns
 
-    def _basket(self, items: Iterable[Id]) -> NDArray[np.int32]:
-        """The known ones, each where it came last."""
-        rows = self._items.look_up([*dict.fromkeys(_item_ids(items, MAX_BASKET)[::-1])][::-1])
+    def _known(self, names: list[str]) -> NDArray[np.int32]:
+        """The rows of the known items, each where it came last."""
+        rows = self._items.look_up([*dict.fromkeys(names[::-1])][::-1])
         known: NDArray[np.int32] = rows[self._model.items.column(Item.known)[rows]]
         return known
 
@@ -240,9 +242,10 @@ class Pages(Holder):
 
 
 def _item_ids(items: Iterable[Id], most: int) -> list[str]:
-    if isinstance(items, Sized) and len(items) > most:
+    is_long = isinstance(items, Sized) and len(items) > most
+    if is_long or len(names := id_column("items", items)) > most:
         raise InvalidInput(f"`items` may have at most {most:,} ids")
-    return id_column("items", items)
+    return names
 
 
 def _chance(log_odds: float) -> float:

@@ -10,6 +10,7 @@ from streamrec.model import clock
 from streamrec.model.items.terms import Terms
 from streamrec.model.ranking import candidates, index, interests, lists, marks, reasons, similar
 from streamrec.model.ranking.ranker import Ranker, gather_evidence
+from streamrec.model.ranking.together import Together, list_together
 from streamrec.model.rating import fold_in, leverage, scale
 from streamrec.model.rating.fold_in import FoldIn
 from streamrec.model.rating.leverage import Leverage
@@ -39,6 +40,7 @@ class Queries(Tables):
     fold: FoldIn
     leverage: Leverage
     ranker: Ranker
+    together: Together
     pairs: Annotated[Rows[Pair], PAIRS_AT_ONCE]
     contributions: Annotated[Rows[Float64], MAX_ENTRIES]  # of each entry of the profile
     parts: Rows[Float64]  # see `reasons.write_parts`
@@ -46,13 +48,19 @@ class Queries(Tables):
 
     def __init__(self, model: Model, terms: Terms) -> None:
         fold = FoldIn(Profile(model=model))
+        ranker = Ranker(fold, terms)
         super().__init__(
-            model=model, fold=fold, leverage=Leverage(fold), ranker=Ranker(fold, terms)
+            model=model,
+            fold=fold,
+            leverage=Leverage(fold),
+            ranker=ranker,
+            together=Together(ranker=ranker),
         )
 
     def resize(self, items: int) -> None:
         self.fold.profile.is_given.resize(items)
         self.ranker.resize(items)
+        self.together.ties.resize(items)
 
 
 @step
@@ -143,6 +151,11 @@ def similar_candidates(queries: Queries, n: int, item_row: int) -> int:
 @kernel
 def next_similar(queries: Queries, n: int, item_row: int) -> int:
     return similar.list_next_similar(queries.ranker, item_row, n)
+
+
+@kernel
+def together_candidates(queries: Queries, n: int, basket: int) -> int:
+    return list_together(queries.together, basket, n)
 
 
 @kernel

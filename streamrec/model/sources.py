@@ -6,8 +6,11 @@ order. Either gives an item once, and only if the filters allow it.
 
 import sys
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamrec.model import queries
-from streamrec.model.lister import Entry, Lister
+from streamrec.model.lister import Entry, Lister, put_rows
 from streamrec.model.ranking.ranker import MOST_CANDIDATES
 
 ALL = sys.maxsize  # in place of a number of items
@@ -42,6 +45,16 @@ class Similar(Source):
 
     def tail(self, n: int) -> list[Entry]:
         return self._lister.find(queries.next_similar, n, self._item)
+
+
+class Together(Source):
+    def __init__(self, lister: Lister, basket: NDArray[np.int32]) -> None:
+        super().__init__(lister)
+        self._size = len(basket)
+        put_rows(lister.tables.together.basket, np.sort(basket))  # so that order cannot matter
+
+    def candidates(self, n: int) -> list[Entry]:
+        return self._lister.find(queries.together_candidates, min(n, MOST_CANDIDATES), self._size)
 
 
 class Again(Source):

@@ -20,6 +20,7 @@ _LIST_KERNELS: list[tuple[Callable[..., object], int]] = [  # with how many numb
     (queries.next_by_search, 1),
     (queries.similar_candidates, 2),
     (queries.next_similar, 2),
+    (queries.together_candidates, 2),
     (queries.own_items, 1),
     (queries.next_newest, 2),
     (queries.score_listed, 1),

@@ -3,7 +3,9 @@
 import math
 
 from streamrec.compiled.decorators import step
-from streamrec.compiled.vectors import single
+from streamrec.compiled.vectors import dot, lanes, single
+from streamrec.linalg.ridge import inner
+from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, candidates, interests, search
 from streamrec.model.ranking.marks import ALL_SEEN, TAKEN, is_open, mark_of
 from streamrec.model.ranking.ranker import (
@@ -16,6 +18,8 @@ from streamrec.model.ranking.ranker import (
 )
 from streamrec.model.storage.history import actions_of, slot_before
 from streamrec.model.storage.records import PURCHASED, UNNAMED
+
+_BY_USER = 0.5  # the most that each cosine of `tilt` adds to the logarithm of the odds
 
 
 @step
@@ -45,6 +49,17 @@ def list_by_search(ranker: Ranker, n: int) -> int:
     for listed in ranker.listed[:found]:
         mark_of(ranker.marks, listed.item).flags |= TAKEN
     return found
+
+
+@step
+def tilt(ranker: Ranker, other: int) -> float:
+    """How well an item suits the user in audience and text, once their interests are aimed."""
+    model, wants = ranker.model, ranker.interests
+    start = other * model.shape.width + model.shape.activity_start
+    fit = inner(wants.lasting, 0, model.vectors, start, len(wants.lasting))
+    if model.sizes.content:
+        fit += dot(lanes(wants.content, 0), content_of(model, other))
+    return _BY_USER * fit
 
 
 @step
@@ -82,8 +97,7 @@ def list_own(ranker: Ranker, most: int) -> int:
 
 @step
 def list_newest(ranker: Ranker, n: int, among: int) -> int:
-    """Take `n` open items of the `among` newest. One with half as many before it has twice the
-    odds."""
+    """Take `n` open items of the `among` newest. The kth newest has odds of 1/k."""
     model, count, newer = ranker.model, 0, 0
     for item_row in range(model.sizes.items - 1, 0, -1):
         if count == n or newer == among:

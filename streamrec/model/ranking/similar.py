@@ -7,8 +7,8 @@ by its tags and title, and two that one user happened to share are not twins.
 import math
 
 from streamrec.compiled.decorators import step
-from streamrec.compiled.vectors import LANES, assign, dot, lanes, load, store
-from streamrec.linalg.ridge import inner, multiply
+from streamrec.compiled.vectors import LANES, assign, lanes, load, store
+from streamrec.linalg.ridge import multiply
 from streamrec.model.items import terms
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, candidates, interests, lists, search, tallies
@@ -28,7 +28,6 @@ _TEXT_BESIDE_EVIDENCE = 0.6  # what is left of the text's weight where the audie
 _TEXT_OF_OBSCURE = 0.6  # the most that it loses where the other item is far less known
 _TWO_HOPS_WORTH, _TASTE_WORTH = 0.25, 0.25  # beside a direct link's, and activity's, 1
 _BY_POPULARITY, _BY_CONTENT = 0.05, 0.5  # in the search for candidates, beside activity's 1
-_BY_USER = 0.5  # the most that either of their cosines adds to the logarithm of the odds
 _TINY = 1e-9  # keeps a division from being 0/0
 
 
@@ -46,7 +45,7 @@ def list_similar(ranker: Ranker, item_row: int, n: int) -> int:
     for other in ranker.candidates[: count.candidates]:
         likeness = _likeness(ranker, item_row, int(other))
         if likeness > 0:
-            best.offer(heap, other, math.log(likeness / (1 - likeness)) + _tilt(ranker, other))
+            best.offer(heap, other, math.log(likeness / (1 - likeness)) + lists.tilt(ranker, other))
     _forget(ranker, item_row)
     return list_best(ranker, 0, best.finish(heap), 0.0)
 
@@ -78,17 +77,6 @@ def _gather(ranker: Ranker, item_row: int) -> None:
 def _forget(ranker: Ranker, item_row: int) -> None:
     terms.stop_asking(ranker.terms, item_row)
     tallies.clear(ranker.tallies)
-
-
-@step
-def _tilt(ranker: Ranker, other: int) -> float:
-    """How well the item suits the user, in audience and in text; 0 if there is no user."""
-    model, wants = ranker.model, ranker.interests
-    start = other * model.shape.width + model.shape.activity_start
-    fit = inner(wants.lasting, 0, model.vectors, start, len(wants.lasting))
-    if model.sizes.content:
-        fit += dot(lanes(wants.content, 0), content_of(model, other))
-    return _BY_USER * fit
 
 
 @step

@@ -43,6 +43,9 @@ class Rules(NamedTuple):
     seen: int  # the bits of the actions that do not rule an item out, or ALL_SEEN
     names: dict[str, str]  # the attributes that some item must have, each with its rule
 
+    def without(self, items: list[str]) -> "Rules":
+        return self._replace(exclude=self.exclude + items)
+
 
 def rules_of(filters: Filters) -> Rules:
     return _read(checked(filters)) if filters else _NO_RULES
