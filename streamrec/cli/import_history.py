@@ -7,18 +7,13 @@ import click
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.options.declaring import json_option
-from streamrec.cli.options.file import (
-    file_options,
-    input_file,
-    items_option,
-    load_events,
-    load_items,
-)
+from streamrec.cli.options.file import file_options, input_file, items_option
 from streamrec.cli.options.learner import start_from_option
 from streamrec.cli.options.log import log_options
 from streamrec.cli.options.model import GivenSettings, model_options
 from streamrec.cli.options.store import force_option, report_model, store_options
 from streamrec.cli.output import progress
+from streamrec.cli.stream_file import load_stream
 from streamrec.events.files.choices import FileChoices
 from streamrec.learner.settings import StartFrom
 from streamrec.log.opening import open_log
@@ -65,13 +60,11 @@ def command(
         if start_from is not None:  # now, so that `latest` misses nothing sent during the import
             header = _placed(header, log, start_from)
         model = Recommender(given_settings.over(header.settings))
-        batches = [load_items(items_file, file_choices)] if items_file else []
-        batches.append(load_events(file, file_choices, model.settings.scale))
-        with progress("Learning", sum(map(len, batches))) as advance:
-            for batch in batches:
-                for start in range(0, len(batch), _EVENTS_AT_ONCE):
-                    model.learn_batch(some := slice_batch(batch, start, start + _EVENTS_AT_ONCE))
-                    advance(len(some))
+        batch = load_stream(file, items_file, file_choices, model.settings.scale)
+        with progress("Learning", len(batch)) as advance:
+            for start in range(0, len(batch), _EVENTS_AT_ONCE):
+                model.learn_batch(some := slice_batch(batch, start, start + _EVENTS_AT_ONCE))
+                advance(len(some))
         if not force:
             refuse_to_overwrite(opened, store)  # a running learner may have begun meanwhile
         with progress("Storing the model"):

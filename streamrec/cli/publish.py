@@ -47,16 +47,17 @@ def command(
     FILE is CSV or one of its relatives, JSON Lines or Parquet; - is standard input. All of it is
     checked before any is sent.
     """
-    from streamrec.events.columns import concatenate
+    from streamrec.events.columns import batch_from_events
     from streamrec.events.ordering import as_history, for_the_log
     from streamrec.log.opening import open_log
 
     if file is None and items_file is None:
         raise click.UsageError("Give a FILE of events, --items FILE, or both.")
     limits = parse_scale(scale or "any")
-    items = [load_items(items_file, file_choices)] if items_file else []
-    events = [load_events(file, file_choices, limits)] if file else []
-    batch = for_the_log(as_history(concatenate(items + events)))
+    items = load_items(items_file, file_choices) if items_file else batch_from_events([])
+    batch = for_the_log(
+        as_history(load_events(file, file_choices, limits, items) if file else items)
+    )
     total = len(batch)
     with open_log(log) as event_log, progress("Publishing", total) as advance:
         event_log.ensure_topics([log.write_topic])
@@ -68,14 +69,13 @@ def command(
                 "that has a timestamp changes nothing the second time."
             ) from error
 
-    described = sum(map(len, items))
+    described = len(items)
     if as_json:
         counts = {"published": total, "events": total - described, "items": described}
         print_json(counts | {"topic": log.write_topic})
     else:
-        parts = [f"{described:,} items"] * len(items) + [f"{total - described:,} events"] * len(
-            events
-        )
+        parts = [f"{described:,} items"] if items_file else []
+        parts += [f"{total - described:,} events"] if file else []
         print_line(f"Published {' and '.join(parts)} to {log.write_topic} ({log.location}).")
 
 

@@ -1,4 +1,4 @@
-"""A ratings file and its item file as one stream, for the commands that study a file."""
+"""A ratings file and its item file as one stream."""
 
 from typing import TYPE_CHECKING
 
@@ -14,8 +14,6 @@ def load_stream(
     file: str, items_file: str | None, choices: FileChoices, scale: "Scale | None" = None
 ) -> "EventBatch":
     """The catalogue, if there is one, and then the file's events in time order."""
-    from streamrec.events.columns import concatenate
-
-    if items_file is None:
-        return load_events(file, choices, scale)
-    return concatenate([load_items(items_file, choices), load_events(file, choices, scale)])
+    return load_events(
+        file, choices, scale, load_items(items_file, choices) if items_file else None
+    )

@@ -72,8 +72,9 @@ class Decoder:
         return None if fields is PASSED_OVER else check_event(fields, self.scale, self.ignored)
 
     def ignored_fields(self, start: int = 0) -> list[str]:
-        """Those of `ignored.names`, from this one on, that the mapping does not read either."""
-        return [name for name in [*self.ignored.names][start:] if name not in self.mapping.roots]
+        """Those of `ignored.names`, from this one on, that the mapping does not account for."""
+        expected = self.mapping.roots | (self.mapping.paths.keys() & {"user", "session", "item"})
+        return [name for name in [*self.ignored.names][start:] if name not in expected]
 
     def _fields(self, value: bytes | None) -> Any:
         fields = parse_message(value)

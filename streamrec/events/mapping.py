@@ -52,7 +52,9 @@ class EventMapping:
             theirs, _, name = target.rpartition(":")
             by_type.setdefault(theirs, {})[_field(name, path, theirs)] = path
         pairs = _pairs(types, "--event-type", "order=purchase")
-        return cls(by_type.pop("", {}), {theirs: _meaning(ours) for theirs, ours in pairs}, by_type)
+        return cls(
+            by_type.pop("", {}), {theirs: parse_meaning(ours) for theirs, ours in pairs}, by_type
+        )
 
     def __bool__(self) -> bool:
         return bool(self.paths or self.types or self.paths_by_type)
@@ -161,7 +163,7 @@ def _pairs(settings: Iterable[str], flag: str, example: str) -> list[tuple[str, 
     return pairs
 
 
-def _meaning(text: str) -> Meaning:
+def parse_meaning(text: str) -> Meaning:
     word, _, value = text.partition(":")
     if word not in (known := (*ACTIONS, *PUBLIC_TYPES, IGNORE)):
         raise InvalidInput(f"--event-type: {word!r} is not one of {', '.join(known)}")

@@ -35,7 +35,7 @@ def test_items_go_first_and_events_in_time_order_under_a_progress_bar(tmp_path):
     assert "Reading" in terminal and "of 201" in terminal
     with open_log(LogSettings(data=tmp_path)) as log:
         batch = published(log, "ratings", 201)
-    assert batch.descriptions == {0: ("Alien", ("a", "b"), None)}
+    assert batch.descriptions == {0: ("Alien", ("a", "b"), None, None)}
     assert rows_of(batch)[1:] == ROWS[::-1]
 
 

@@ -44,6 +44,50 @@ def test_parquet_with_lists_and_flags(read, tmp_path):
     }
 
 
+@pytest.fixture
+def attributes(tmp_path):
+    def attributes(content, **choices):
+        (path := tmp_path / "items").write_text(content)
+        batch = read_items(path, FileChoices(**choices), print)
+        return [said.attributes for said in batch.descriptions.values()]
+
+    return attributes
+
+
+def test_other_columns_are_attributes_of_the_type_that_their_values_show(attributes):
+    text = (
+        ";sku;name;price;stock;In stock;regions;sizes;zip;brand\n"
+        "0;a;Mug;1.209,50 €;3;Yes;de|fr;['S', 'M'];01067;Acme\n"
+        "1;b;Pan;9,99 €;n/a;no;de;[];80331;007\n"
+    )
+    names = ("price", "stock", "In stock", "regions", "sizes", "zip", "brand")
+    assert attributes(text) == [
+        dict(zip(names, (1209.5, 3, True, ("de", "fr"), ("S", "M"), "01067", "Acme"), strict=True)),
+        dict(zip(names, (9.99, None, False, ("de",), (), "80331", "007"), strict=True)),
+    ]
+    assert attributes(text, item_columns="attributes=-") == [None, None]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'item,attributes\na,"{""zip"": ""12"", ""on"": true, ""odd"": {""a"": 1}}"\n',
+        '{"type": "item", "item": "a", "attributes": {"zip": "12", "on": true, "odd": {"a": 1}}}',
+    ],
+)
+def test_attributes_as_an_object_keep_their_types(attributes, content):
+    assert attributes(content) == [{"zip": "12", "on": True}]
+
+
+def test_one_word_does_not_turn_a_column_of_numbers_into_text(attributes):
+    prices = [row["price"] for row in attributes("sku,price\na,2\nb,on request\nc,3.5\n")]
+    assert prices == [2, "on request", 3.5]
+
+
+def test_a_feed_of_stock_needs_no_titles_and_its_rows_add_up(attributes):
+    assert attributes("sku,stock,price\na,0,\na,,2.5\n") == [{"stock": 0, "price": 2.5}]
+
+
 def test_free_form_attributes_do_not_count_as_columns(read):
     line = '{"id": %d, "title": "Lamp", "details": {"feature %d": 1}}\n'
     assert len(read("".join(line % (n, n) for n in range(2_500)))) == 2_500

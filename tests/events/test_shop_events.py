@@ -33,7 +33,12 @@ def test_an_action_gives_the_default_weight():
     given = [{"action": name} for name in ("view", "cart", "purchase", "dislike", None)]
     read = events(*(VIEW | one for one in given), VIEW | {"action": "purchase", "weight": 2})
     assert [(event.action, event.weight) for event in read] == [
-        *[("view", 1), ("cart", 3), ("purchase", 5), ("dislike", 1), (None, 1), ("purchase", 2)]
+        ("view", 1),
+        ("cart", 3),
+        ("purchase", 5),
+        ("dislike", 1),
+        (None, 1),
+        ("purchase", 2),
     ]
 
 
@@ -86,7 +91,12 @@ def test_a_bad_attribute_does_not_hold_up_the_others():
     assert read[0].attributes == {"stock": 0, "on": ("de",), "old": None}
     assert (read[1].title, read[1].attributes) == ("Pan", None)
     assert [*ignored.names] == [
-        *["attributes.size", "attributes.$or", "attributes.n", "in_stock", "attributes", "rating"]
+        "attributes.size",
+        "attributes.$or",
+        "attributes.n",
+        "in_stock",
+        "attributes",
+        "rating",
     ]
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 from streamrec import Recommender
 from streamrec.events.columns import batch_from_columns
@@ -33,6 +34,20 @@ BAD = [
     (b"[1]", "not_an_object"),
     (b"\0\0\0\0\x2a\x06ann", "schema_registry"),
 ]
+
+
+def test_ignored_fields_are_logged_once_and_unusable_ones_counted(embedded):
+    port, click = free_port(), {"type": "interact", "user": "a", "item": "b", "action": "click"}
+    with capture_logs() as logged:
+        embedded.learner(metrics_port=port)
+        for count in (2, 4):
+            embedded.publish([{"type": "item", "item": "b", "in_stock": False}, click])
+            embedded.learned(count)
+    assert sorted(name for line in logged for name in line.get("ignored_fields", ())) == [
+        "action",
+        "in_stock",
+    ]
+    embedded.wait_until(lambda: metric(port, "ignored_fields_total") == 2)
 
 
 def test_each_is_rejected_with_its_reason_and_offset(pipeline):

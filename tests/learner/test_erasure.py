@@ -102,6 +102,25 @@ def test_on_a_quiet_stream_the_user_leaves_redis_in_time(new_pipeline, kafka, pr
     assert not traces(in_redis(server.url))
 
 
+def test_a_merged_session_leaves_the_embedded_files_with_its_user(embedded):
+    session, folder = "visit-5c1e77", embedded.settings.log.data
+    order = {"type": "interact", "session": session, "items": ["i1", "i2"], "timestamp": START}
+    stranger = order | {"session": "another-visit"}
+    merge = {"type": "merge", "session": session, "user": USER}
+    unreadable = [order | {"weight": -1}, f"session_id={session}&item=i1".encode()]
+    embedded.publish([*OTHERS[:50], order, stranger, *unreadable, merge, order | {"items": ["i3"]}])
+    embedded.learner(erase_within=2)
+    assert embedded.drained().counts().interactions == 5
+    assert session.encode() in in_files(folder)
+
+    for events in ([ERASE], [order, merge | {"timestamp": START}]):  # and then sent again
+        embedded.publish(events)
+        purged(embedded)
+        embedded.wait_until(lambda: session.encode() not in in_files(folder))
+        assert not traces(in_files(folder)) and b"another-visit" in in_files(folder)
+        assert embedded.model().counts().interactions == 2
+
+
 def test_the_user_leaves_the_embedded_files_though_the_learner_restarts(embedded):
     learner, folder = with_the_user(embedded), embedded.settings.log.data
     assert len(traces(in_files(folder))) >= 3

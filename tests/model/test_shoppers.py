@@ -107,7 +107,9 @@ def test_a_retraction_takes_the_interactions_back_and_keeps_older_ones_out():
     model.retract("ann", items=["tool-1", "tea-1"], timestamp=now + 5)
     model.interact("ann", "tea-1", timestamp=now + 1)
     assert [row[:2] for row in held(model, "ann")] == [
-        *[("rate", "tool-1"), ("retract", "tool-1"), ("retract", "tea-1")]
+        ("rate", "tool-1"),
+        ("retract", "tool-1"),
+        ("retract", "tea-1"),
     ]
     assert model.counts().interactions == before.interactions
     assert (model._model.items.array["choices"] - choices).sum() == 1  # the rating's

@@ -65,7 +65,9 @@ def test_an_item_that_both_had_counts_them_as_one():
     assert (counts.users, counts.interactions, counts.ratings) == (1, 1, 1)
     assert model._model.items[1].choices == 1
     assert [event.action or event.rating for event in history(model, "ann")][:3] == [
-        *["view", "purchase", 2]
+        "view",
+        "purchase",
+        2,
     ]
 
 

@@ -43,6 +43,20 @@ def test_a_new_users_first_rating_changes_the_next_answer(local, name):
     assert local.client.recommend(name).source == "personal"
 
 
+def test_ignored_fields_are_named_and_the_events_learned(local, name):
+    events = [
+        {"type": "item", "item": name, "in_stock": False, "attributes": {"price": 3, "size": {}}},
+        {"type": "interact", "session": name, "items": ["love1", name], "action": "buy"},
+        {"type": "merge", "session": name, "user": name},
+    ]
+    before = local.client.status().interactions
+    answer = local.http.post("/v1/events?wait=true", json=events).json()
+
+    assert answer["ignored_fields"] == ["attributes.size", "in_stock", "action"]
+    assert (answer["accepted"], local.client.status().interactions) == (3, before + 2)
+    assert local.client.recommend(name).source == "personal"
+
+
 def test_a_write_is_accepted_once_the_log_holds_it(local):
     response = local.http.post("/v1/events", json={"user": 42, "item": "love1", "rating": "4"})
 

@@ -24,14 +24,15 @@ event_options = option_group(
         "fields",
         multiple=True,
         metavar="NAME=PATH",
-        help="Where your messages hold a field, such as user=payload.userId. Repeatable.",
+        help="Where your messages hold a field, such as user=payload.userId or, for one of your "
+        "types, 'order:items=lines.*.sku'. Repeatable.",
     ),
     option(
         "--event-type",
         "event_types",
         multiple=True,
         metavar="YOURS=TYPE",
-        help="What one of your event types means, such as review=rate, purchase=interact:5 "
+        help="What one of your event types means, such as review=rate, order=purchase "
         "or '*=ignore' for all others. Repeatable.",
     ),
 )

@@ -1,10 +1,12 @@
 """The options for reading rating and item files, and the reading itself as commands do it."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from streamrec.cli.options.declaring import option, option_group
+from streamrec.cli.options.event import event_options
 from streamrec.cli.output import notice, progress
 from streamrec.events.files.choices import FileChoices
 
@@ -19,11 +21,13 @@ input_file = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 # The command receives `items_file: str | None`.
 items_option = option(
-    "--items", "items_file", type=input_file, help="A file of item ids with titles and tags."
+    "--items",
+    "items_file",
+    type=input_file,
+    help="A file of item ids with titles, tags and attributes.",
 )
 
-# The command receives `file_choices: FileChoices`.
-file_options = option_group(
+_reading_options = option_group(
     "file_choices",
     FileChoices,
     option(
@@ -32,7 +36,11 @@ file_options = option_group(
         help="Which column is which: in order (user,item,-,rating,timestamp) or by header "
         "(user=Customer,rating=Stars).",
     ),
-    option("--item-columns", metavar="SPEC", help="The same for the item file: item, title, tags."),
+    option(
+        "--item-columns",
+        metavar="SPEC",
+        help="The same for the item file: item, title, tags, hidden, attributes.",
+    ),
     option(
         "--date-order",
         type=click.Choice(["dmy", "mdy", "ymd"]),
@@ -49,17 +57,25 @@ file_options = option_group(
 )
 
 
+def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command receives `file_choices: FileChoices`."""
+    return event_options(_reading_options(command))
+
+
 def load_events(
-    file: "str | Path", choices: FileChoices, scale: "Scale | None" = None
+    file: "str | Path",
+    choices: FileChoices,
+    scale: "Scale | None" = None,
+    catalogue: "EventBatch | None" = None,
 ) -> "EventBatch":
-    """A ratings file's events in time order, with any remarks on standard error.
+    """The catalogue, then a file's events in time order, with any remarks on standard error.
 
     Timestamps are NaN if the file has none, and never later than now.
     """
     from streamrec.events.files.ratings import read_events
 
     with progress(f"Reading {file}"):
-        return read_events(file, choices, scale, notice)
+        return read_events(file, choices, scale, notice, catalogue)
 
 
 def load_items(file: "str | Path", choices: FileChoices) -> "EventBatch":

@@ -1,7 +1,9 @@
 """What a user may say about a file to settle what the file leaves open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from streamrec.events.mapping import EventMapping
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -15,3 +17,4 @@ class FileChoices:
     encoding: str | None = None
     interactions: bool = False  # rows are views or purchases, not ratings
     skip_bad_rows: bool = False  # report them and go on, rather than stop
+    mapping: EventMapping = field(default_factory=EventMapping)  # of the events, not the items

@@ -26,6 +26,7 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for "::", since parsers take one character
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN = 30
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
+_GUARDED = re.compile(rb"'\s*+[=+\-@]")  # the apostrophe keeps a spreadsheet from seeing a formula
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*")
 
 
@@ -59,6 +60,8 @@ def read_delimited(text: bytes, score: HeaderScore, report: Report) -> Table:
     if names:
         frame = _without_repeated_header(frame, names, report)
     frame = _without_total(frame, report)
+    if _GUARDED.search(body):
+        frame = frame.with_columns(cells.str.replace(r"^'('*\s*[=+\-@])", "${1}"))
 
     *columns, beyond = frame.select(cells).get_columns()
     table = Table(names, columns, frame["line"].to_numpy(), report, layout.separator)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamrec.events.fields import check_id
-from streamrec.events.files.table import Table, as_text, complaint
+from streamrec.events.files.table import Mask, Table, as_text, complaint
 from streamrec.events.limits import MAX_ID_LENGTH
 
 _NO_VALUE = r"\\N|#N/A|#(REF|VALUE|NULL|NUM|DIV/0)!|#NAME\?"  # from databases and spreadsheets
@@ -17,9 +17,14 @@ _ROUNDED = r"[1-9]([.,][0-9]+)?E\+[0-9]{2}"
 _THOUSANDS = "[, '’\xa0\u202f]"
 
 
-def read_ids(table: Table, column: int, role: str) -> NDArray[np.object_]:
-    """Rows share one string for each id. Those without a usable id are refused."""
-    cells = table.columns[column]
+def read_ids(table: Table, column: int, role: str, rows: Mask | None = None) -> NDArray[np.object_]:
+    """Rows share one string for each id. Those without a usable id are refused.
+
+    Where `rows` are given, the others have "".
+    """
+    cells, needed = table.columns[column], np.ones_like(table.good) if rows is None else rows
+    if not (needed.all() or cells.dtype.is_nested()):
+        cells = cells.set(pl.Series(~needed), None)
     if cells.dtype.is_float():
         exact = (cells == cells.round()) & (
             cells.abs() < 2.0 ** (53 if cells.dtype == pl.Float64 else 24)
@@ -37,7 +42,7 @@ def read_ids(table: Table, column: int, role: str) -> NDArray[np.object_]:
     bad = ~distinct.str.len_chars().is_between(1, MAX_ID_LENGTH)
     bad |= distinct.str.contains(rf"\x00|^({_NO_VALUE}|{_ROUNDED})$")
     original = table.columns[column]
-    table.refuse(bad.to_numpy()[codes], lambda row: _fault(original[row], role))
+    table.refuse(bad.to_numpy()[codes] & needed, lambda row: _fault(original[row], role))
     ids: NDArray[np.object_] = np.array(distinct.to_list(), object)[codes]
     return ids
 

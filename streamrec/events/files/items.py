@@ -1,55 +1,53 @@
-"""A file of items with their titles and tags, into `item` events."""
+"""A file of items with their titles, tags and attributes, into `item` events."""
 
-import ast
-from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from streamrec.errors import InvalidInput
 from streamrec.events.batch import EventBatch
 from streamrec.events.columns import batch_from_events
-from streamrec.events.fields import check_hidden, check_tags, check_title
+from streamrec.events.fields import Attributes, check_hidden, check_tags, check_title
 from streamrec.events.files import json_records
+from streamrec.events.files.attributes import other_columns, read_attributes
 from streamrec.events.files.choices import FileChoices
 from streamrec.events.files.ids import read_ids
+from streamrec.events.files.lists import tag_splitter
 from streamrec.events.files.opening import open_file
 from streamrec.events.files.report import Notify, reporting
 from streamrec.events.files.roles import ITEM_NAMES, Naming
 from streamrec.events.files.table import Table, as_text
+from streamrec.events.limits import MAX_ATTRIBUTES
 from streamrec.events.reasons import InvalidEvent
 from streamrec.events.schema import Event
 
-_TAG_SEPARATORS = ("|", ";", ",")
-_NO_TAGS = {"(no genres listed)", "\\N"}  # MovieLens's and IMDb's words for none
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def read_items(file: str | Path, choices: FileChoices, notify: Notify) -> EventBatch:
     """One event an item. Its rows' tags add up, so a file may have one row for each tag."""
     with reporting(file, notify) as report:
-        naming = Naming(ITEM_NAMES, "--item-columns", choices.item_columns)
+        naming = Naming(ITEM_NAMES, "--item-columns", choices.item_columns, leading="item")
         table = open_file(file, choices.encoding, naming.score, report)
         if not isinstance(table, Table):
             table = json_records.as_table(table, report)
         if not len(table.numbers):
             report.settle(0, choices.skip_bad_rows)
         roles = _find_roles(table, naming)
-        events = _events(table, roles)
+        events = _events(table, roles, choices)
         report.settle(int(table.good.sum()), choices.skip_bad_rows)
         return batch_from_events(events)
 
 
 def _find_roles(table: Table, naming: Naming) -> dict[str, list[int]]:
-    """Several columns may hold tags."""
+    """Several columns may hold tags, and each of the `others` an attribute."""
     width = len(table.columns)
-    found = naming.given(table.names, width)
+    found = dict(given := naming.given(table.names, width))
     tags = []
     if table.names is not None:
-        for role in ("item", "title", "hidden"):
+        for role in ("item", "title", "hidden", "attributes"):
             if role not in found:
                 found[role] = naming.choose(role, table.names, list(found.values()))
         if "tags" not in found:
@@ -66,8 +64,13 @@ def _find_roles(table: Table, naming: Naming) -> dict[str, list[int]]:
         roles["tags"] = tags
     if "item" not in roles:
         raise InvalidInput(naming.missing("item", table.names))
+    if "attributes" not in given:
+        taken = {at for columns in roles.values() for at in columns}
+        roles |= {"others": others} if (others := other_columns(table, taken)) else {}
     if len(roles) == 1:
         raise InvalidInput(f"{naming.missing('title', table.names)}, or tags=NAME")
+    if roles.keys() == {"item", "others"}:
+        table.report.note(naming.missing("title", None))
     return roles
 
 
@@ -80,7 +83,7 @@ def _is_wordier(table: Table, first: int, second: int) -> bool:
     return not numeric(first) and (numeric(second) or numeric(len(table.columns) - 1))
 
 
-def _events(table: Table, roles: dict[str, list[int]]) -> list[Event]:
+def _events(table: Table, roles: dict[str, list[int]], choices: FileChoices) -> list[Event]:
     ids = read_ids(table, roles["item"][0], "item")
     blank: list[str | None] = [None] * len(ids)
     titles, hidden = (
@@ -88,9 +91,11 @@ def _events(table: Table, roles: dict[str, list[int]]) -> list[Event]:
         for role in ("title", "hidden")
     )
     tag_columns = [
-        (table.columns[at].to_list(), _tag_splitter(table.columns[at]))
+        (table.columns[at].to_list(), tag_splitter(table.columns[at]))
         for at in roles.get("tags", ())
     ]
+    objects = roles["attributes"][0] if "attributes" in roles else None
+    attributes = list(read_attributes(table, roles.get("others", []), objects, choices))
     events: dict[str, Event] = {}
     for row in np.flatnonzero(table.good).tolist():
         known = events.get(ids[row]) or Event("item", item=ids[row])
@@ -105,6 +110,7 @@ def _events(table: Table, roles: dict[str, list[int]]) -> list[Event]:
                 if tag_columns
                 else None,
                 hidden=known.hidden if flag is None else flag,
+                attributes=_joined(known.attributes, attributes[row]) or None,
             )
         except InvalidEvent as error:
             table.report.bad_row(int(table.numbers[row]), error.detail)
@@ -112,53 +118,13 @@ def _events(table: Table, roles: dict[str, list[int]]) -> list[Event]:
     return list(events.values())
 
 
+def _joined(earlier: Attributes | None, later: Attributes) -> Attributes:
+    """An empty cell clears an attribute, but not one that another row of the file gives."""
+    if not earlier:
+        return later
+    joined = earlier | {name: value for name, value in later.items() if value is not None}
+    return dict(islice(joined.items(), MAX_ATTRIBUTES))
+
+
 def _texts(column: pl.Series) -> list[str | None]:
     return as_text(column).str.replace_all("\xa0", " ").to_list()
-
-
-def _tag_splitter(column: pl.Series) -> Callable[[Any], list[str]]:
-    """The whole column has one separator, so that `Food, Drink|Gifts` is two tags."""
-    texts = as_text(column)
-    separator = next((s for s in _TAG_SEPARATORS if texts.str.contains(s, literal=True).any()), "|")
-
-    def split(cell: Any) -> list[str]:
-        if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
-            cell = _written_list(cell)
-        if not isinstance(cell, list):
-            cell = [] if cell is None else str(cell).split(separator)
-        return [tag for tag in _names(cell) if tag and tag not in _NO_TAGS]
-
-    return split
-
-
-def _written_list(text: str) -> Any:
-    """A list as JSON or pandas writes one, or else the text between its brackets."""
-    readers: tuple[Callable[[str], Any], ...] = (msgspec.json.decode, ast.literal_eval)
-    for read in readers:
-        try:
-            return read(text)
-        except (
-            msgspec.DecodeError,
-            ValueError,
-            TypeError,
-            SyntaxError,
-            RecursionError,
-            MemoryError,
-        ):
-            continue
-    return text[1:-1]
-
-
-def _names(tags: list[Any]) -> list[str]:
-    """Tags may be nested in lists, or be objects with a name."""
-    names = []
-    pending = tags[::-1]
-    while pending:
-        tag = pending.pop()
-        if isinstance(tag, list):
-            pending += tag[::-1]
-        elif isinstance(tag, dict):
-            pending.append(tag.get("name"))
-        elif tag is not None:
-            names.append(str(tag).strip())
-    return names

@@ -18,8 +18,9 @@ from streamrec.events.fields import Scale
 from streamrec.events.files.delimited import MAX_COLUMNS
 from streamrec.events.files.report import Report
 from streamrec.events.files.table import Table, complaint, tidy
+from streamrec.events.mapping import EventMapping
 from streamrec.events.parsing import parse_message
-from streamrec.events.reasons import InvalidEvent
+from streamrec.events.reasons import InvalidEvent, shown
 from streamrec.events.schema import check_event
 
 _START = re.compile(rb"(?:\s|(?://|#)[^\n]*+)*+(?:(\{)|\[\s*+[{\]])")
@@ -67,16 +68,30 @@ def is_event(fields: dict[str, Any]) -> bool:
     return complaint(check_event, fields) is None
 
 
-def decode_events(records: Records, scale: Scale | None, report: Report) -> EventBatch:
+def decode_events(
+    records: Records, scale: Scale | None, mapping: EventMapping, report: Report
+) -> EventBatch:
     """Just as the learner would read them."""
-    decoder = Decoder(scale)
-    parts = []
+    decoder = Decoder(scale, mapping)
+    parts, ignored = [], 0
     for start in range(0, len(records.texts), _AT_ONCE):
         decoded = decoder.decode(records.texts[start : start + _AT_ONCE], np.nan)
         for rejection in decoded.rejections:
             report.bad_row(records.numbers[start + rejection.position], rejection.detail)
         parts.append(decoded.batch)
+        ignored += decoded.ignored
+    if ignored:
+        report.note(f"rows of a type that is set to be ignored ({ignored:,}) are passed over")
+    if names := decoder.ignored_fields():
+        report.note(f"ignored these fields: {', '.join(map(shown, names))}")
     return concatenate(parts)
+
+
+def from_table(table: Table) -> Records:
+    """Each row as a message, with the header's names for keys."""
+    frame = pl.DataFrame(dict(zip(table.names or (), table.columns, strict=False)))
+    frame = frame.filter(table.good).select(pl.exclude(pl.Binary))
+    return Records(frame.write_ndjson().encode().splitlines(), table.numbers[table.good].tolist())
 
 
 def as_table(records: Records, report: Report) -> Table:
@@ -114,9 +129,10 @@ def _columns(
         types = set(map(type, values)) - {NoneType}
         if dict in types and prefix.count(".") < 3:
             _columns([v if type(v) is dict else {} for v in values], f"{prefix}{key}.", columns)
-            if not (types := types - {dict}):
-                continue
-            values = [None if type(value) is dict else value for value in values]
+            if prefix + key != "attributes":  # which are kept whole too, with their types
+                if not (types := types - {dict}):
+                    continue
+                values = [None if type(value) is dict else value for value in values]
         columns[prefix + key] = _texts(values, types)
     return columns
 

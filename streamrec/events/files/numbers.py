@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from copy import copy
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,15 @@ def read_numbers(table: Table, column: int, decimal: str | None) -> NDArray[np.f
         return plain
     mark = decimal or _decimal_mark(table, column)
     return by_distinct(cells, lambda text: _read_either(text, mark))
+
+
+def read_amounts(table: Table, column: int, decimal: str | None) -> NDArray[np.float64]:
+    """Numbers that may have a currency's sign."""
+    bare = copy(table)
+    bare.columns = table.columns.copy()
+    if table.columns[column].dtype == pl.String:
+        bare.columns[column] = table.columns[column].str.strip_chars("$€£¥₹ \xa0")
+    return read_numbers(bare, column, decimal)
 
 
 def read_number(text: str, decimal: str) -> float | None:

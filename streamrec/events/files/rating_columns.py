@@ -5,30 +5,33 @@ import re
 import numpy as np
 
 from streamrec.errors import InvalidInput
+from streamrec.events.files.choices import FileChoices
+from streamrec.events.files.kinds import holds_kinds
 from streamrec.events.files.roles import Naming, Roles, simplified
 from streamrec.events.files.table import Table, as_text, floats
 from streamrec.events.files.times import holds_times
-from streamrec.events.schema import PUBLIC_TYPES
+from streamrec.events.mapping import OTHERS, EventMapping
 
 # Dates of the item or the user, rather than of the event.
 _OTHER_DATES = re.compile("release|birth|publi|premier|launch|join|regist|signup|isbn|id$")
 
 
-def find_roles(table: Table, naming: Naming, interactions: bool) -> Roles:
-    given = naming.given(table.names, len(table.columns))
+def find_roles(table: Table, naming: Naming, choices: FileChoices) -> Roles:
+    given = _mapped(table, choices.mapping) | naming.given(table.names, len(table.columns))
     if table.names is not None:
         found = _by_name(table, table.names, naming, given)
     else:
-        found = given or _by_position(table, interactions)
+        found = given or _by_position(table, choices.interactions)
     roles = {role: column for role, column in found.items() if column is not None}
 
-    for role in ("user", "item"):
+    for role in ("item",) if "session" in roles else ("user", "item"):
         if role not in roles:
             raise InvalidInput(naming.missing(role, table.names))
-    if "type" in roles and "type" not in given and not _holds_types(table, roles["type"]):
-        del roles["type"]  # the item's type, say
-    names_a_weight = "weight" in given and "weight" in roles
-    if not ({"rating", "type"} & roles.keys() or interactions or names_a_weight):
+    for role in ("type", "action"):
+        if role in roles and role not in given and not holds_kinds(table, roles, role, choices):
+            del roles[role]  # the item's type, say
+    says_what = {"rating", "weight", "type", "action", "order", "quantity"} & roles.keys()
+    if not (says_what or choices.interactions or OTHERS in choices.mapping.types):
         raise InvalidInput(
             f"{naming.missing('rating', table.names)}, or pass --interactions if the rows are "
             "views or purchases"
@@ -36,6 +39,16 @@ def find_roles(table: Table, naming: Naming, interactions: bool) -> Roles:
     if "timestamp" not in roles and "timestamp" not in given:
         _refuse_unnamed_times(table, roles)
     return roles
+
+
+def _mapped(table: Table, mapping: EventMapping) -> dict[str, int | None]:
+    found: dict[str, int | None] = {}
+    for role, path in mapping.paths.items():
+        if table.names and path in table.names:
+            found[role] = table.names.index(path)
+        else:
+            table.report.note(f"it has no column {path!r}, so --field {role}={path} does not apply")
+    return found
 
 
 def _by_name(
@@ -88,10 +101,6 @@ def _small(table: Table, column: int) -> bool:
         return False
     limit = 100 if column == 2 else 10
     return bool(np.mean(np.abs(values) <= limit) > 0.8) and (column == 2 or len(values) > 20)
-
-
-def _holds_types(table: Table, column: int) -> bool:
-    return bool(as_text(table.sample(column)).str.to_lowercase().is_in(PUBLIC_TYPES).any())
 
 
 def _refuse_unnamed_times(table: Table, roles: Roles) -> None:

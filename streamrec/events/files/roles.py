@@ -1,7 +1,7 @@
 """Which column holds what: by the usual names, or as the user says."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from streamrec.errors import InvalidInput
@@ -16,6 +16,7 @@ def _ids(words: str) -> str:
 
 _USER = "user|customer|cust|member|reviewer|visitor|client|account|profile|rater|viewer|reader"
 _ITEM = "item|movie|film|product|book|article|song|track|anime|game|business|video|recipe|joke"
+_LINE = "(lineitem|item|product|variant)?"
 
 # For each role, patterns over a simplified name. One earlier in the list beats a later one.
 RATING_NAMES = {
@@ -29,28 +30,37 @@ RATING_NAMES = {
         "item|itemid",
         f"{_ids(_ITEM)}|iid|sku|asin|isbn",
         f"{_ITEM}|(artist|content|show|series|course|place|restaurant|app|beer|news)id|parentasin",
-        f"imdbid|tmdbid|stockcode|({_ITEM})(title|name)|artist",
+        f"imdbid|tmdbid|stockcode|{_LINE}sku",
+        f"({_ITEM})(title|name)|artist",
         "title",
     ],
     "rating": [
         "rating|ratings",
         f"stars|star|overall|(user|my|star|review|overall|{_ITEM})(rating|score)|ratingvalue",
         "score|rate|grade|vote|rating(outof)?[0-9]+(to[0-9]+)?",
-        "value|preference",
+        "value|preference|eventvalue",
     ],
     "timestamp": [
         "timestamp|timestamp(s|ms|utc)|ts|unixtime(stamp)?|unixreviewtime|epoch",
         "datetime|(rat(ed|ing)|review(ed)?|event)(at|on|date|time|timestamp)|date(rated)?",
         "created(at|on|date)?|time|day|when|(order|invoice|purchase|watch(ed)?)(date|time|at)",
     ],
-    "weight": ["weight", "count|plays|playcount|quantity|qty|views|clicks"],
-    "type": ["type", "eventtype|event"],
+    "weight": ["weight", "count|plays|playcount|views|clicks"],
+    "type": ["type", "eventtype|event", "eventname|behaviou?r(type)?"],
+    "action": ["action|actiontype"],
+    "session": ["session|sessionid", _ids("anonymous|visitor|guest|cookie")],
+    "order": [f"{_ids('invoice|order|transaction|basket|receipt')}|invoice"],
+    "quantity": [f"{_LINE}(quantity|qty)"],
+    "price": ["unitprice", f"{_LINE}price"],
+    "title": [f"{_LINE}title|(lineitem|item|product)name", f"{_LINE}description"],
 }
+MINOR_ROLES = ("action", "session", "order", "quantity", "price", "title")
 ITEM_NAMES = {
-    "item": [*RATING_NAMES["item"][:2], "id", RATING_NAMES["item"][2], "imdbid|tmdbid|stockcode"],
+    "item": [*RATING_NAMES["item"][:2], "id", *RATING_NAMES["item"][2:4]],
     "title": ["title", f"({_ITEM}|primary)(title|name)|name", "originaltitle|label"],
     "tags": ["tags?|genres?|category|categories|keywords?|categoryname|productcategory"],
     "hidden": ["hidden|ishidden"],
+    "attributes": ["attributes"],
 }
 
 
@@ -66,11 +76,15 @@ class Naming:
     usual: Mapping[str, Sequence[str]]
     flag: str
     spec: str | None
+    mapped: Collection[str] = ()  # names that `--field` expects
+    leading: str | None = None  # a role whose name, as the first cell, shows a header by itself
+    minor: Collection[str] = ()  # roles for which the first of several columns will do
 
     def score(self, cells: Sequence[str]) -> int:
         """How much a row looks like the header."""
-        given = {simplified(name) for name in self._by_name().values()} - {""}
+        given = {simplified(name) for name in (*self._by_name().values(), *self.mapped)} - {""}
         known = sum(bool(self.matches(role, cells)) for role in self.usual)
+        known += bool(self.leading and self.matches(self.leading, cells[:1]))
         return known + 2 * len(given & set(map(simplified, cells)))
 
     def matches(self, role: str, names: Sequence[str]) -> list[int]:
@@ -104,7 +118,7 @@ class Naming:
     def choose(self, role: str, names: Sequence[str], taken: Sequence[int | None]) -> int | None:
         """The one column that has the role's usual name, if any."""
         found = self.matches(role, ["" if at in taken else n for at, n in enumerate(names)])
-        if len(found) > 1:
+        if len(found) > 1 and role not in self.minor:
             first, second = (names[at] for at in found[:2])
             raise InvalidInput(
                 f"both {first!r} and {second!r} could be the {role}; choose by name or number, "
@@ -126,8 +140,10 @@ class Naming:
         return {self._role(role.strip()): name.strip() for role, _, name in entries}
 
     def _role(self, word: str) -> str:
+        if word in self.usual:
+            return word
         for role in self.usual:
-            if word == role or self.matches(role, [word]):
+            if self.matches(role, [word]):
                 return role
         raise InvalidInput(
             f"{self.flag}: {word!r} is not one of {', '.join(self.usual)}, or {NO_COLUMN} for none"

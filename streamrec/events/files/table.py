@@ -15,6 +15,7 @@ from streamrec.events.reasons import InvalidEvent
 
 Mask = NDArray[np.bool_]
 PARQUET_MAGIC = b"PAR1"
+_BLANKS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
 
 
 @dataclass
@@ -41,6 +42,16 @@ class Table:
         for row in np.flatnonzero(rows & self.good).tolist():
             self.report.bad_row(int(self.numbers[row]), reason(row))
         self.good &= ~rows
+
+    def pass_over(self, rows: Mask, which: str) -> None:
+        """Leave out rows that are sound, but hold no event."""
+        if count := int((rows & self.good).sum()):
+            self.report.note(f"rows {which} ({count:,}) are passed over")
+        self.good &= ~rows
+
+    def is_blank(self, column: int) -> Mask:
+        """Where a cell is empty, or has a word for that."""
+        return as_text(self.columns[column]).is_in(_BLANKS).fill_null(True).to_numpy()
 
     def sample(self, column: int, size: int = 500) -> pl.Series:
         """Values from all over a column."""

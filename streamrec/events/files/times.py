@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from streamrec.errors import InvalidInput
 from streamrec.events.columns import Floats, epoch_seconds
@@ -36,6 +37,14 @@ def read_times(table: Table, column: int, choices: FileChoices) -> Floats:
             seconds[unread] = _from_text(table, column, np.flatnonzero(unread), choices.date_order)
     bad = (seconds < 0) | (np.isnan(seconds) & cells.is_not_null().to_numpy())
     return np.where(bad, np.inf, seconds)
+
+
+def time_order(times: Floats) -> NDArray[np.intp]:
+    """Ties keep their order, and a NaN stays after all that are above it."""
+    if (untimed := np.isnan(times)).any():
+        times = np.where(untimed, np.nan_to_num(np.fmax.accumulate(times), nan=-1), times)
+    places = pl.DataFrame({"time": times}).with_row_index().sort("time", maintain_order=True)
+    return places["index"].to_numpy().astype(np.intp)
 
 
 def holds_times(sample: pl.Series) -> bool:
