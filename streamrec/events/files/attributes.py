@@ -94,7 +94,7 @@ def _values(table: Table, column: int, choices: FileChoices) -> list[Any]:
 
 
 def _numbers(table: Table, column: int, is_filled: Mask, choices: FileChoices) -> list[Any] | None:
-    """If most values are numbers. One "on request" stays text, and must not spoil all the prices."""
+    """If most values are numbers. One "on request" stays text, and spoils no other price."""
     cells = table.columns[column]
     filled = cells.filter(is_filled)
     if 2 * filled.str.contains(r"\d").sum() <= len(filled) or filled.str.contains(_CODE).any():
@@ -108,7 +108,8 @@ def _numbers(table: Table, column: int, is_filled: Mask, choices: FileChoices) -
     if 2 * is_number.sum() <= len(filled):
         return None
     kind = float if (numbers[is_number] % 1).any() else int
-    values = np.where(is_filled, cells.to_numpy(), None)
+    values = np.array(cells.to_list(), object)
+    values[~is_filled] = None
     values[is_number] = np.array([*map(kind, numbers[is_number].tolist())], object)
     return list(values)
 
