@@ -33,16 +33,14 @@ class EventBatch:
 
     def take(self, positions: NDArray[np.intp]) -> "EventBatch":
         """The events at these positions, in that order."""
-        order = positions.tolist()
-        described = self.descriptions
+        order, described = positions.tolist(), self.descriptions
+        kept = np.flatnonzero(np.isin(positions, [*described])).tolist() if described else []
         return EventBatch(
             self.kinds[positions],
-            [self.users[at] for at in order],
-            [self.items[at] for at in order],
+            list(map(self.users.__getitem__, order)),
+            list(map(self.items.__getitem__, order)),
             self.values[positions],
             self.timestamps[positions],
-            {new: described[old] for new, old in enumerate(order) if old in described}
-            if described
-            else {},
+            {at: described[order[at]] for at in kept},
             self.actions[positions],
         )

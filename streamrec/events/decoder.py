@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamrec.events.batch import EventBatch
-from streamrec.events.columns import batch_from_events, concatenate, line_counts
+from streamrec.events.columns import batch_from_events, line_counts
 from streamrec.events.fields import Scale
 from streamrec.events.mapping import EventMapping
 from streamrec.events.parsing import parse_message
@@ -94,8 +94,18 @@ def _replaced(
     batch: EventBatch, unusual: list[int], events: dict[int, Event]
 ) -> tuple[EventBatch, NDArray[np.intp]]:
     """With `events` in place of the unusual rows. Also each event's position among the messages."""
-    added = np.repeat(np.array([*events], np.intp), line_counts(events.values()))
-    positions = np.concatenate([np.arange(len(batch)), added])
-    kept = np.delete(np.arange(len(positions)), unusual)
-    kept = kept[np.argsort(positions[kept], kind="stable")]
-    return concatenate([batch, batch_from_events([*events.values()])]).take(kept), positions[kept]
+    lines = batch_from_events([*events.values()])
+    counts = np.ones(len(batch), np.intp)
+    counts[unusual] = 0
+    counts[[*events]] = line_counts(events.values())
+    positions = np.repeat(np.arange(len(batch)), counts)
+    if (counts != 1).any():
+        batch = batch.take(positions)
+
+    places = np.flatnonzero(np.isin(positions, [*events]))
+    batch.kinds[places], batch.actions[places] = lines.kinds, lines.actions
+    batch.values[places], batch.timestamps[places] = lines.values, lines.timestamps
+    for at, user, item in zip(places.tolist(), lines.users, lines.items, strict=True):
+        batch.users[at], batch.items[at] = user, item
+    batch.descriptions.update({int(places[at]): said for at, said in lines.descriptions.items()})
+    return batch, positions

@@ -72,13 +72,14 @@ class EventMapping:
         if OWN_MARK in message:
             return message
         fields, theirs = message.copy(), False
-        for name, path, steps in self._lookups_for(message):
+        lookups = self._lookups_for(message) if self.paths_by_type else self._lookups[""]
+        for name, path, steps in lookups:
             value = message[path] if path in message else _follow(message, steps)
             if value is None:
                 fields.pop(name, None)
                 continue
             theirs = True
-            if name.startswith(_ATTRIBUTE):
+            if "." in name:  # one attribute
                 others = held if isinstance(held := fields.get("attributes"), dict) else {}
                 name, value = "attributes", others | {name.removeprefix(_ATTRIBUTE): value}
             fields[name] = value
@@ -97,8 +98,6 @@ class EventMapping:
         return fields
 
     def _lookups_for(self, message: dict[str, Any]) -> _Lookups:
-        if not self.paths_by_type:
-            return self._lookups[""]
         path = self.paths.get("type", "type")
         kind = message[path] if path in message else _follow(message, path.split("."))
         return self._lookups.get(str(kind) if type(kind) in (str, int) else "", self._lookups[""])
@@ -127,12 +126,13 @@ class EventMapping:
 
 
 def _follow(value: Any, steps: list[str]) -> Any:
-    for at, step in enumerate(steps):
+    for step in (remaining := iter(steps)):
         if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(value, list) and step == _EVERY:
-            found = [_follow(element, steps[at + 1 :]) for element in value]
-            if _EVERY not in steps[at + 1 :]:
+            rest = list(remaining)
+            found = [_follow(element, rest) for element in value]
+            if _EVERY not in rest:
                 return found
             return [one for inner in found for one in (inner if type(inner) is list else [inner])]
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):

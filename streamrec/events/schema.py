@@ -139,6 +139,7 @@ VALUE_FIELD_OF = {name: shape.value for name, shape in SHAPE_OF.items() if shape
 DESCRIBING_TYPES = {
     name for name, shape in SHAPE_OF.items() if set(shape.fields) & set(Description._fields)
 }
+_READ_IN = {name: {"type", OWN_MARK, *shape.fields} for name, shape in SHAPE_OF.items()}
 # An action as a batch holds it.
 ACTION_OF = (None, *ACTIONS)
 CODE_OF = {action: code for code, action in enumerate(ACTION_OF)}
@@ -167,13 +168,12 @@ def check_event(fields: Any, scale: Scale | None = None, ignored: Ignored | None
     except (KeyError, TypeError):  # a list or an object cannot be looked up
         raise unknown_type(given) from None
     event = Event(TYPE_OF[kind])
-    shape, read, unusable = SHAPE_OF[event.type], {"type", OWN_MARK}, []
+    shape, unusable = SHAPE_OF[event.type], []
     for name in shape.fields:
         value = fields.get(name)
-        if value in (None, "") and fields.get(other := shape.stand_ins.get(name)) is not None:
-            read.add(name)
-            name, value = str(other), fields[other]
-        read.add(name)
+        other = shape.stand_ins.get(name)
+        if other and value in (None, "") and fields.get(other) is not None:
+            name, value = other, fields[other]
         if value is not None:
             try:
                 setattr(event, name, RULES[name].check(value))
@@ -188,11 +188,12 @@ def check_event(fields: Any, scale: Scale | None = None, ignored: Ignored | None
     # The scale is the model's, so no rule can know it.
     if scale is not None and event.rating is not None and not scale[0] <= event.rating <= scale[1]:
         raise out_of_scale(event.rating, scale)
-    if ignored is not None:
+    if ignored is not None and (unusable or not _READ_IN[event.type].issuperset(fields)):
         for name in unusable:
             ignored.add(name, is_known=True)
         for name, value in fields.items():
-            if name not in read and (value is not None or name not in RULES):
+            is_unused = name not in RULES or (value is not None and getattr(event, name) is None)
+            if name not in _READ_IN[event.type] and is_unused:
                 ignored.add(name)
     return event
 
