@@ -127,11 +127,10 @@ def _summary(events: "EventBatch") -> dict[str, Any]:
     from streamrec.events.batch import Kind
 
     acted = (events.kinds != Kind.ITEM).tolist()
-    on_items = (events.kinds != Kind.ITEM) & (events.kinds != Kind.MERGE)
     return {
         "events": sum(acted),
         "users": len(set(events.users) - {""}),
-        "items": len(set(compress(events.items, on_items)) - {""}),
+        "items": len(set(compress(events.items, acted)) - {""}),
         "methods": {},
     }
 

@@ -7,13 +7,18 @@ import click
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.options.declaring import json_option
-from streamrec.cli.options.file import file_options, input_file, items_option
+from streamrec.cli.options.file import (
+    file_options,
+    input_file,
+    items_option,
+    load_events,
+    load_items,
+)
 from streamrec.cli.options.learner import start_from_option
 from streamrec.cli.options.log import log_options
 from streamrec.cli.options.model import GivenSettings, model_options
 from streamrec.cli.options.store import force_option, report_model, store_options
 from streamrec.cli.output import progress
-from streamrec.cli.stream_file import load_stream
 from streamrec.events.files.choices import FileChoices
 from streamrec.learner.settings import StartFrom
 from streamrec.log.opening import open_log
@@ -60,7 +65,8 @@ def command(
         if start_from is not None:  # now, so that `latest` misses nothing sent during the import
             header = _placed(header, log, start_from)
         model = Recommender(given_settings.over(header.settings))
-        batch = load_stream(file, items_file, file_choices, model.settings.scale)
+        items = load_items(items_file, file_choices) if items_file else None
+        batch = load_events(file, file_choices, model.settings.scale, items)
         with progress("Learning", len(batch)) as advance:
             for start in range(0, len(batch), _EVENTS_AT_ONCE):
                 model.learn_batch(some := slice_batch(batch, start, start + _EVENTS_AT_ONCE))

@@ -1,4 +1,4 @@
-"""A ratings file and its item file as one stream."""
+"""A ratings file and its item file as one stream, for the commands that study a file."""
 
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ def load_stream(
     file: str, items_file: str | None, choices: FileChoices, scale: "Scale | None" = None
 ) -> "EventBatch":
     """The catalogue, if there is one, and then the file's events in time order."""
-    return load_events(
-        file, choices, scale, load_items(items_file, choices) if items_file else None
-    )
+    from streamrec.events.studying import among_users
+
+    items = load_items(items_file, choices) if items_file else None
+    return among_users(load_events(file, choices, scale, items))

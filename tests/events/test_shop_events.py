@@ -9,12 +9,14 @@ from streamrec.errors import InvalidInput
 from streamrec.events.columns import batch_from_events, events_from_batch
 from streamrec.events.decoder import Decoder
 from streamrec.events.encoder import encode_batch
+from streamrec.events.fields import check_id
 from streamrec.events.limits import MAX_ORDER_ITEMS
 from streamrec.events.mapping import EventMapping
 from streamrec.events.ordering import for_the_log
 from streamrec.events.ownership import claim_of
 from streamrec.events.parsing import parse_body
 from streamrec.events.schema import MOST_IGNORED_NAMES, Event, Ignored
+from streamrec.events.studying import among_users
 
 VIEW = {"type": "interact", "user": "ann", "item": "mug"}
 
@@ -162,6 +164,13 @@ def test_bad_fields_are_refused(field):
 )
 def test_an_unread_message_may_be_a_sessions(message):
     assert "7" in claim_of(message, SHOP).sessions
+
+
+def test_in_a_study_a_session_is_a_user_until_it_is_merged():
+    tab = VIEW | {"user": None, "session": "ann"}
+    merge = {"type": "merge", "session": "ann", "user": "bob"}
+    users = among_users(decode(VIEW, tab, tab | {"action": "dislike"}, tab, merge, tab).batch).users
+    assert users == ["ann", check_id(users[1]), users[1], "bob"] and users[1] not in ("ann", "bob")
 
 
 def test_a_sessions_events_are_dated_before_its_users_erasure_in_the_same_request():
