@@ -112,6 +112,17 @@ def test_erasing_the_earlier_user_of_a_shared_session_leaves_it_to_the_later_one
         assert b"shared-tab" not in stored_bytes(model)
 
 
+def test_a_session_that_went_to_and_fro_is_erased_up_to_its_last_handover():
+    model = Recommender()
+    for at in range(3000):
+        model.merge("tab", ("ann", "bob")[at % 2], NOW + at)
+    model.erase_user("ann")
+    for at in (2998.5, 2999.5):
+        model.interact(session="tab", item=str(at), timestamp=NOW + at)
+    assert items_of(model, "bob") == ["tab", "2999.5"]
+    assert model.counts().erased_events == 1
+
+
 def visit(model, until=3):
     steps = [
         lambda: model.interact(session="secret-tab", item="mug", timestamp=NOW),

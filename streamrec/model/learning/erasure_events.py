@@ -47,7 +47,7 @@ def erase_until(upkeep: Upkeep, name: str, time: float) -> None:
     if name.startswith(SESSION_MARK) and held.time > time and len(later) == len(slots):
         _note_erased_user(store, row, time)  # it has nothing from before, so no purge is needed
         return
-    _erase_sessions(upkeep, [at for at in logins if at not in kept], time)
+    _erase_sessions(upkeep, [at for at in logins if model.merges[at].time <= time], time)
     _erase_user(upkeep, name, time, slots)
     later["user"] = row = ids.admit(name)
     for at in kept:
@@ -131,13 +131,13 @@ def _is_applied(row: User | Item, time: float) -> bool:
 def _erase_sessions(upkeep: Upkeep, logins: list[int], time: float) -> None:
     """Those of an erased user's merges. One that is another user's by now loses only its past."""
     store, model = upkeep.store, upkeep.store.model
-    for at in reversed(logins):
-        row = model.merges[at].session
+    for row, at in {model.merges[at].session: at for at in logins}.items():  # each one's last
         if (handed_over := merges.handed_over_at(model, at)) is not None:
             _note_erased_user(store, row, math.nextafter(handed_over, 0))
         elif not model.users[row].erased:
             name = store.user_ids.names[row]
             _erase_user(upkeep, name, max(time, model.users[row].time), np.empty(0, np.int32))
+    for at in logins:
         merges.disown(model, at)
 
 
