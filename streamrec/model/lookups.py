@@ -8,12 +8,15 @@ import numpy as np
 from streamrec.errors import InvalidInput
 from streamrec.events.fields import (
     check_id,
+    visitor_key,
 )
 from streamrec.model import queries
+from streamrec.model.export import history_of
 from streamrec.model.filters import Id
 from streamrec.model.holder import Holder
 from streamrec.model.items.titles import Fit
 from streamrec.model.results import (
+    HeldEvent,
     ItemDetails,
     SimilarItem,
     StoredRating,
@@ -39,6 +42,13 @@ class Lookups(Holder):
                 StoredRating(names[i], value, time, title(i))
                 for i, value, time in zip(*fields, strict=True)
             ]
+
+    def history(self, user: Id | None = None, *, session: Id | None = None) -> list[HeldEvent]:
+        """All that is held on a user or a session, as events, the oldest first."""
+        if (key := visitor_key(user, session)) is None:
+            raise InvalidInput("`history` needs a `user` or a `session`")
+        with self._lock:
+            return history_of(self._store, key)
 
     def item(self, item: Id) -> ItemDetails:
         name, catalogue = check_id(item, "item"), self._catalogue

@@ -14,7 +14,7 @@ from streamrec.events.fields import (
     check_timestamp,
     user_and_session,
 )
-from streamrec.model import queries
+from streamrec.model import clock, queries
 from streamrec.model.filters import MAX_BASKET, MAX_RANKED, Filters, Id
 from streamrec.model.holder import REASONS, Holder
 from streamrec.model.lister import NO_ITEMS, Entry, Lister, Visitor
@@ -120,8 +120,11 @@ class Pages(Holder):
         rules = rules._replace(seen=rules.seen or ALL_SEEN)
         with self._lock:
             row = self._visitor_row(user, session)
+            # As of their next visit: within this one, what they have just had would rank last.
+            held = self._model.users[row]
+            time = max(clock.present_for(self._model.clock, held), held.time + clock.DAY)
             source = Again(self._lister, row)
-            return self._recommendations(self._list(source, Visitor(row), rules, n))
+            return self._recommendations(self._list(source, Visitor(row, time), rules, n))
 
     def latest(
         self,

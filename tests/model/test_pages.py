@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import data
+from benchmarks import data, together
 from streamrec import InvalidInput, Recommender
 from streamrec.model.filters import MAX_BASKET, MAX_RANKED
 from tests.model.helpers import START, two_genres
@@ -39,7 +39,14 @@ def test_together_lists_what_shares_orders_with_the_items():
             model.interact(f"camper{user}", item, 1, START + DAY + user)
     assert items(model.together(["torch"], 1)) == ["battery"]
     assert kinds(model.together(["b1", "b2"], 4)) == {"b"}
+    assert model.together(["a1", "b1", "c1"]) == model.together(["c1", "x", "a1", "b1", "a1"])
     assert model.together(["unknown"]) == model.together([]) == []
+
+
+def test_together_finds_a_hidden_item_more_often_than_its_peers(shared_data):
+    rates, _ = together.measure(data.first(data.public(data.RETAIL), 40_000))
+    peers = [rate for name, (rate, *_) in rates.items() if not name.startswith(together.OURS)]
+    assert rates[together.OURS][0] > max(peers) > 0.2
 
 
 def test_again_lists_purchases_and_the_regular_one_first():
@@ -67,7 +74,9 @@ def test_latest_is_newest_first_and_for_a_user_the_best_of_the_new():
     model.describe("a1", attributes={"price": 2})  # a change makes no item new
     assert items(model.latest()) == items(model.latest("stranger")) == new[::-1]
     assert set(items(model.latest(0))) == set(new)
-    assert kinds(model.latest(0, 5)) == {"a"} and kinds(model.latest(1, 5)) == {"b"}
+    for user, kind in enumerate("ab"):
+        listed = model.latest(user)
+        assert listed == model.rank(new[::-1], user) and kinds(listed[:1]) == {kind}
 
 
 def test_rank_drops_nothing_and_agrees_with_recommend():
@@ -169,6 +178,19 @@ def test_results_become_columns():
         frame = pd.DataFrame(result)
         assert [*frame.columns] == columns.split()
         assert frame.iloc[:, 1].tolist() == [getattr(one, frame.columns[1]) for one in result]
+
+
+def test_history_holds_ratings_and_interactions():
+    model = Recommender()
+    model.interact(None, "mug", timestamp=START, action="view", session="ann")
+    model.learn("ann", "pot", 4, START + 1)
+    model.interact("ann", "cup", timestamp=START + 2, action="purchase")
+    table = pd.DataFrame(model.history("ann"))
+    assert table[["type", "item"]].values.tolist() == [["rate", "pot"], ["interact", "cup"]]
+    assert items(model.history(session="ann")) == ["mug"]
+    assert model.history("stranger") == []
+    with pytest.raises(InvalidInput, match="needs"):
+        model.history()
 
 
 def test_item_gives_what_is_held():

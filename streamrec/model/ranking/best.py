@@ -6,6 +6,7 @@ from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.records import Float32, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.compiled.vectors import single
+from streamrec.model.ranking.bins import Bins
 from streamrec.model.ranking.marks import Marks, is_open
 
 
@@ -21,6 +22,7 @@ class Size(Record):
 class Best(Tables):
     marks: Marks
     size: Size
+    bins: Bins  # for a caller with many more items than it wants
     entries: Rows[Scored]  # the root is the worst, until `finish`
 
 
@@ -34,6 +36,11 @@ def begin(best: Best, wanted: int) -> None:
 @inlined_step
 def threshold(best: Best) -> float:
     return best.entries[0].score
+
+
+@inlined_step
+def is_full(best: Best) -> bool:
+    return best.entries[0].item != 0
 
 
 @inlined_step

@@ -1,18 +1,22 @@
 """The few hundred items that the network gets to score. Each source takes only open items."""
 
-from streamrec.compiled.decorators import step
+import numpy as np
+
+from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.vectors import LANES, assign, lanes, load, single, store
 from streamrec.linalg.ridge import multiply
-from streamrec.model.ranking import best, repeats, search, tallies
+from streamrec.model.ranking import best, bins, repeats, search, tallies
+from streamrec.model.ranking.bins import BINS
 from streamrec.model.ranking.marks import ALL_SEEN, EXCLUDED, RATED_BY_USER, TAKEN, mark_of
 from streamrec.model.ranking.ranker import Ranker
+from streamrec.model.ranking.tallies import Tally
 from streamrec.model.rating.profile import entry_at
 from streamrec.model.storage.history import actions_of
 from streamrec.model.storage.records import CHUNK_SLOTS, INTERACTED, RATED
 
 # How many each source gives. Together they must fit `MOST_CANDIDATES`.
 _TRENDING, _NEIGHBOURS, _TWO_HOPS, _FROM_TEXT, _FROM_SVD, _OWN = 20, 80, 30, 16, 50, 100
-_TEXT_SOURCE = 2  # of the three in `take_neighbours`
+_LINKS, _HOPS, _TEXT = range(3)  # the sources among the tallies
 # The weights of the SVDs' search, beside the content's 1. They only need to find candidates.
 _BY_QUICK_TREND, _BY_POPULARITY, _BY_RATING, _BY_RECENT, _BY_LASTING = 0.15, 0.25, 0.7, 1.8, 2.2
 _PLACE_IN_PRIORITY, _TIMES_IN_PRIORITY = 0.5, 0.01  # of an own item, beside its habit and its links
@@ -83,15 +87,38 @@ def take(ranker: Ranker, count: int) -> int:
 
 @step
 def take_neighbours(ranker: Ranker, by_links: int, by_two_hops: int, by_text: int) -> None:
-    heap, entries = ranker.best, ranker.tallies.entries[1 : ranker.tallies.count.tallies + 1]
-    for source, wanted in enumerate((by_links, by_two_hops, by_text)):
-        best.begin(heap, wanted)
-        for tally in entries:
-            worth = single(tallies.priority(tally)), tally.two_hops, tally.shared_terms
-            if worth[source] > 0:
-                best.offer_if_open(heap, tally.item, worth[source])
+    _offer_tallies(ranker, _LINKS, by_links)
+    take(ranker, by_links)
+    _offer_tallies(ranker, _HOPS, by_two_hops)
+    take(ranker, by_two_hops)
+    if ranker.tallies.count.postings:
+        _offer_tallies(ranker, _TEXT, by_text)
         # Only what is found by text comes in an order that a restart changes, and needs sorting.
-        take(ranker, best.finish(heap) if source == _TEXT_SOURCE else wanted)
+        take(ranker, best.finish(ranker.best))
+
+
+@inlined_step
+def _offer_tallies(ranker: Ranker, source: int, wanted: int) -> None:
+    """Roughly the best first, so that few have to be looked at."""
+    heap, entries = ranker.best, ranker.tallies.entries
+    best.begin(heap, wanted)
+    bins.clear(heap.bins)
+    for at in range(1, ranker.tallies.count.tallies + 1):
+        bins.add(heap.bins, at, _worth(entries[np.uint64(at)], source))
+    for number in range(BINS - 1, 0, -1):
+        at = heap.bins.firsts[number]
+        while at:
+            best.offer_if_open(heap, entries[at].item, _worth(entries[at], source))
+            at = heap.bins.nexts[at]
+        if best.is_full(heap):
+            break
+
+
+@inlined_step
+def _worth(tally: Tally, source: int) -> float:
+    if source == _LINKS:
+        return single(tallies.priority(tally))
+    return tally.two_hops if source == _HOPS else tally.shared_terms
 
 
 @step

@@ -4,20 +4,22 @@ Ranges only widen as items change, so they always hold. The order decides only h
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from streamrec.compiled.decorators import kernel, step
+from streamrec.compiled.decorators import inlined_step, kernel, step
 from streamrec.compiled.records import Float64, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Singles, Tables
-from streamrec.compiled.vectors import LANES, assign, clamp, load
+from streamrec.compiled.vectors import LANES, assign, clamp, load, store
 from streamrec.model.storage.changes import drain
 from streamrec.model.storage.records import Item
-from streamrec.model.storage.tables import Model
+from streamrec.model.storage.tables import TASTE_START, Model
 from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
 
 BLOCK = LANES  # items in a block, and blocks in a group
 GROUP = BLOCK * BLOCK
+FEATURES = len(ItemFeatures.fields)
 _WIDENINGS = 4  # for each item, after which sorting again pays
 _FEW_WIDENINGS = 1000  # which cost less than a return to Python
 _UNSORTED = 2**62
@@ -42,9 +44,12 @@ class Index(Tables):
     places: Rows[Int32]  # the place of each item
     blocks: Rows[Range]
     groups: Rows[Range]
-    # In each block, a row for each lane of these parts of its items' vectors.
+    # In each block, a row for each of its items' features, and each lane of their vectors.
+    features: Rows[Float64]
+    taste: Singles
     activity: Singles
     content: Singles
+    spare: Annotated[Rows[Float64], FEATURES]
     changed: Rows[Int32]
 
     def __init__(self, model: Model, places: Rows[int]) -> None:
@@ -59,6 +64,8 @@ class Index(Tables):
         self.order.array[before:] = self.places.array[before:] = np.arange(before, items)
         self.blocks.resize(items // BLOCK + 1)
         self.groups.resize(items // GROUP + 1)
+        self.features.resize((items + BLOCK) * FEATURES)
+        self.taste.resize((items + BLOCK) * shape.taste_rank)
         self.activity.resize((items + BLOCK) * (shape.width - shape.activity_start))
         self.content.resize((items + BLOCK) * CONTENT_WIDTH)
 
@@ -115,18 +122,25 @@ def _take_in_new_items(index: Index) -> None:
 
 @step
 def _take_in(index: Index, place: int, is_new: bool) -> None:
-    """Widen the ranges for the item at this place, and copy its vector into its block's columns."""
+    """Widen the ranges for the item at this place, and copy its numbers into its block."""
     model, shape, item_row = index.model, index.model.shape, index.order[place]
     block, at = place // BLOCK, place % BLOCK
     _widen(index.blocks[block], model.items[item_row], is_new and at == 0)
     _widen(index.groups[place // GROUP], model.items[item_row], is_new and place % GROUP == 0)
-    width = shape.width - shape.activity_start
-    source = item_row * shape.width + shape.activity_start
-    for lane in range(width):
-        index.activity[(block * width + lane) * BLOCK + at] = model.vectors[source + lane]
-    for lane in range(CONTENT_WIDTH if model.sizes.content else 0):
-        number = model.content[item_row * CONTENT_WIDTH + lane]
-        index.content[(block * CONTENT_WIDTH + lane) * BLOCK + at] = number
+    store(index.spare, 0, load(model.items[item_row].features))
+    _copy(index.spare, 0, FEATURES, index.features, place)
+    start, split = item_row * shape.width, shape.activity_start
+    _copy(model.vectors, start + TASTE_START, shape.taste_rank, index.taste, place)
+    _copy(model.vectors, start + split, shape.width - split, index.activity, place)
+    if model.sizes.content:
+        _copy(model.content, item_row * CONTENT_WIDTH, CONTENT_WIDTH, index.content, place)
+
+
+@inlined_step
+def _copy(numbers: Rows[float], start: int, count: int, columns: Rows[float], place: int) -> None:
+    first = place // BLOCK * BLOCK * count + place % BLOCK
+    for lane in range(count):
+        columns[np.uint64(first + lane * BLOCK)] = numbers[np.uint64(start + lane)]
 
 
 @step

@@ -19,9 +19,9 @@ from streamrec.linalg.ridge import inner
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, index
 from streamrec.model.ranking.best import Best
-from streamrec.model.ranking.index import BLOCK, GROUP, Index, Range
+from streamrec.model.ranking.index import BLOCK, FEATURES, GROUP, Index, Range
 from streamrec.model.ranking.marks import ALL_ITEMS
-from streamrec.model.storage.tables import Model
+from streamrec.model.storage.tables import TASTE_START, Model
 from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
 
 _ROUNDING = 1e-4  # by which a bound in single precision may fall short
@@ -46,7 +46,8 @@ class Search(Tables):
     direction: Singles  # as wide as a vector and its content
     floors: ItemFeatures
     lengths: Lengths
-    block_bounds: Annotated[Rows[Float32], BLOCK]
+    numbers: Annotated[Rows[Float64], 3 * FEATURES]  # `origin`, `floors` and `weights` in a row
+    block_scores: Annotated[Rows[Float32], BLOCK]
 
     def __init__(self, heap: Best) -> None:
         model = heap.marks.model
@@ -91,6 +92,8 @@ def _offer_all(search: Search) -> None:
     lengths.taste = _length(search, 0, shape.activity_start)
     lengths.activity = _length(search, shape.activity_start, shape.width)
     lengths.content = _length(search, shape.width, shape.width + CONTENT_WIDTH)
+    for at, record in enumerate((search.origin, search.floors, search.weights)):
+        store(search.numbers, at * FEATURES, load(record))
     count = search.index.progress.items
     for first in range(0, count, GROUP):
         if not _may_reach(search, search.index.groups[first // GROUP]):
@@ -130,7 +133,7 @@ def _may_reach(search: Search, bounds: Range) -> bool:
 
 @inlined_step
 def _scan(search: Search, block: int, allowed: int) -> None:
-    """Add activity and content to the bound for a whole block at once, and offer who may pass."""
+    """Score a whole block at once, as far as any item may still pass, and offer those that do."""
     held, shape, start = search.index, search.model.shape, block * BLOCK
     if allowed & (allowed - 1) == 0:  # for one item, its own score is quicker
         _offer(search, held.order[start + trailing_zeros(allowed)])
@@ -143,12 +146,32 @@ def _scan(search: Search, block: int, allowed: int) -> None:
         sums += _dots(search.direction, shape.width, held.content, start * CONTENT_WIDTH)
     bound = _bound(search, held.blocks[block].highest, held.blocks[block].taste_norm)
     lead = sums + (bound - best.threshold(search.best))
-    if total(clamp(lead, sums * 0.0, sums * 0.0 + 1.0)) > 0:
-        store(search.block_bounds, 0, sums)
-        while allowed:
-            at, allowed = trailing_zeros(allowed), allowed & (allowed - 1)
-            if search.block_bounds[at] + bound >= best.threshold(search.best):
-                _offer(search, held.order[start + at])
+    if total(clamp(lead, sums * 0.0, sums * 0.0 + 1.0)) <= 0:
+        return
+    for lane in range(shape.taste_rank if search.lengths.taste else 0):
+        column = lanes(held.taste, start * shape.taste_rank + lane * BLOCK)
+        sums += column * search.direction[TASTE_START + lane]
+    store(search.block_scores, 0, _block_by_features(search, start))
+    store(search.block_scores, 0, lanes(search.block_scores, 0) + sums + _ROUNDING)
+    passing, threshold = 0, best.threshold(search.best)
+    for at in range(BLOCK):
+        passing |= int(search.block_scores[at] >= threshold) << at
+    allowed &= passing
+    while allowed:
+        _offer(search, held.order[start + trailing_zeros(allowed)])
+        allowed &= allowed - 1
+
+
+@inlined_step
+def _block_by_features(search: Search, start: int) -> Vector:
+    columns, numbers = search.index.features, search.numbers
+    sums = zero = lanes(columns, start * FEATURES) * 0.0
+    for at in range(FEATURES):
+        origin, floor, weight = numbers[at], numbers[FEATURES + at], numbers[2 * FEATURES + at]
+        if weight:
+            values = lanes(columns, start * FEATURES + at * BLOCK) - origin
+            sums += clamp(values, zero + floor, zero + math.inf) * weight
+    return sums
 
 
 @inlined_step
