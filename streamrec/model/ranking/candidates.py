@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamrec.compiled.decorators import inlined_step, step
-from streamrec.compiled.vectors import LANES, assign, lanes, load, single, store
+from streamrec.compiled.vectors import LANES, assign, lanes, load, prefetch_whole, single, store
 from streamrec.linalg.ridge import multiply
 from streamrec.model.ranking import best, bins, repeats, search, tallies
 from streamrec.model.ranking.bins import BINS
@@ -106,6 +106,10 @@ def _offer_tallies(ranker: Ranker, source: int, wanted: int) -> None:
     for at in range(1, ranker.tallies.count.tallies + 1):
         bins.add(heap.bins, at, _worth(entries[np.uint64(at)], source))
     for number in range(BINS - 1, 0, -1):
+        at = heap.bins.firsts[number]
+        while at:
+            prefetch_whole(ranker.model.items, entries[at].item)
+            at = heap.bins.nexts[at]
         at = heap.bins.firsts[number]
         while at:
             best.offer_if_open(heap, entries[at].item, _worth(entries[at], source))

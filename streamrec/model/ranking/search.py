@@ -12,9 +12,20 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from streamrec.compiled.decorators import inlined_step, step
-from streamrec.compiled.records import Float32, Float64, Record
+from streamrec.compiled.records import Float32, Float64, Int32, Record
 from streamrec.compiled.tables import Rows, Singles, Tables
-from streamrec.compiled.vectors import LANES, Vector, clamp, dot, lanes, load, store, total
+from streamrec.compiled.vectors import (
+    LANES,
+    Vector,
+    clamp,
+    dot,
+    lanes,
+    load,
+    prefetch,
+    prefetch_whole,
+    store,
+    total,
+)
 from streamrec.linalg.ridge import inner
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, index
@@ -47,6 +58,7 @@ class Search(Tables):
     floors: ItemFeatures
     lengths: Lengths
     numbers: Annotated[Rows[Float64], 3 * FEATURES]  # `origin`, `floors` and `weights` in a row
+    shortlist: Annotated[Rows[Int32], GROUP]
     block_scores: Annotated[Rows[Float32], BLOCK]
 
     def __init__(self, heap: Best) -> None:
@@ -96,12 +108,42 @@ def _offer_all(search: Search) -> None:
         store(search.numbers, at * FEATURES, load(record))
     count = search.index.progress.items
     for first in range(0, count, GROUP):
-        if not _may_reach(search, search.index.groups[first // GROUP]):
-            continue
-        for block in range(first // BLOCK, -(-min(first + GROUP, count) // BLOCK)):
-            allowed = _allowed_in(search, block)
-            if allowed and _may_reach(search, search.index.blocks[block]):
-                _scan(search, block, allowed)
+        if _may_reach(search, search.index.groups[first // GROUP]):
+            for item_row in search.shortlist[: _shortlist(search, first // BLOCK)]:
+                _offer(search, item_row)
+
+
+@inlined_step
+def _shortlist(search: Search, first: int) -> int:
+    """The items that may pass in the group with this first block. Returns how many they are.
+
+    Blocks and items are fetched a step before they are read, since most time goes on waiting.
+    """
+    model, held, count = search.model, search.index, 0
+    reaching = 0  # a bit for each block; a branch for each would often be guessed wrong
+    for at in range(min(BLOCK, -(-held.progress.items // BLOCK) - first)):
+        if _allowed_in(search, first + at):
+            reaching |= int(_may_reach(search, held.blocks[first + at])) << at
+    while reaching:
+        block, reaching = first + trailing_zeros(reaching), reaching & (reaching - 1)
+        if reaching:
+            _fetch(search, first + trailing_zeros(reaching))
+        passing = _scan(search, block, _allowed_in(search, block))
+        while passing:
+            item_row = held.order[block * BLOCK + trailing_zeros(passing)]
+            prefetch_whole(model.items, item_row)
+            prefetch(model.vectors, item_row * model.shape.width)
+            prefetch(model.vectors, item_row * model.shape.width + LANES)
+            search.shortlist[count], count, passing = item_row, count + 1, passing & (passing - 1)
+    return count
+
+
+@inlined_step
+def _fetch(search: Search, block: int) -> None:
+    shape, allowed = search.model.shape, _allowed_in(search, block)
+    width = shape.width - shape.activity_start
+    for lane in range(LANES if allowed & (allowed - 1) else 0):
+        prefetch(search.index.activity, (block * width + lane) * BLOCK)
 
 
 @inlined_step
@@ -132,12 +174,11 @@ def _may_reach(search: Search, bounds: Range) -> bool:
 
 
 @inlined_step
-def _scan(search: Search, block: int, allowed: int) -> None:
-    """Score a whole block at once, as far as any item may still pass, and offer those that do."""
+def _scan(search: Search, block: int, allowed: int) -> int:
+    """Score a whole block at once, as far as need be. Returns the bits of those that may pass."""
     held, shape, start = search.index, search.model.shape, block * BLOCK
     if allowed & (allowed - 1) == 0:  # for one item, its own score is quicker
-        _offer(search, held.order[start + trailing_zeros(allowed)])
-        return
+        return allowed
     width, split = shape.width - shape.activity_start, shape.activity_start
     sums = _dots(search.direction, split, held.activity, start * width)
     for lane in range(LANES, width, LANES):
@@ -147,7 +188,7 @@ def _scan(search: Search, block: int, allowed: int) -> None:
     bound = _bound(search, held.blocks[block].highest, held.blocks[block].taste_norm)
     lead = sums + (bound - best.threshold(search.best))
     if total(clamp(lead, sums * 0.0, sums * 0.0 + 1.0)) <= 0:
-        return
+        return 0
     for lane in range(shape.taste_rank if search.lengths.taste else 0):
         column = lanes(held.taste, start * shape.taste_rank + lane * BLOCK)
         sums += column * search.direction[TASTE_START + lane]
@@ -156,10 +197,7 @@ def _scan(search: Search, block: int, allowed: int) -> None:
     passing, threshold = 0, best.threshold(search.best)
     for at in range(BLOCK):
         passing |= int(search.block_scores[at] >= threshold) << at
-    allowed &= passing
-    while allowed:
-        _offer(search, held.order[start + trailing_zeros(allowed)])
-        allowed &= allowed - 1
+    return allowed & passing
 
 
 @inlined_step

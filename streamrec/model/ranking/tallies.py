@@ -98,6 +98,13 @@ def fetch_row(model: Model, item_row: int) -> None:
 
 
 @inlined_step
+def _fetch_marks(tallies: Tallies, row: LinkRow) -> None:
+    for first in row.buckets[: row.size]:
+        for link in tallies.model.links[first : first + BUCKET_LINKS]:
+            prefetch(tallies.marks.items, link.item)
+
+
+@inlined_step
 def _share_unit(row: LinkRow) -> float:
     return 1 / (neighbours.unit(row) * (row.events + UNSEEN_EVENTS))
 
@@ -109,6 +116,7 @@ def add_row(tallies: Tallies, item_row: int, part: Part) -> None:
     fresh, lasting_fresh = single(part.recent / now), single(part.lasting / now)
     last, recent = single(part.last * share), single(part.recent * share)
     lasting = single(part.lasting * share * math.sqrt(row.events + UNSEEN_EVENTS))
+    _fetch_marks(tallies, row)
     for first in row.buckets[: row.size]:
         for link in model.links[first : first + BUCKET_LINKS]:
             if link.item == 0:
@@ -144,6 +152,7 @@ def add_two_hops(tallies: Tallies) -> None:
     for hop in hops:
         row = model.link_rows[hop.item]
         share = single(hop.score * _share_unit(row))
+        _fetch_marks(tallies, row)
         for first in row.buckets[: row.size]:
             for link in model.links[first : first + BUCKET_LINKS]:
                 if link.item:
