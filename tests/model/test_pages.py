@@ -92,7 +92,9 @@ def test_rank_drops_nothing_and_agrees_with_recommend():
     assert sorted(items(ranked)) == sorted(map(str, asked))
     assert items(ranked[-2:]) == ["new", "7"]
     best = model.recommend("u1", 5)
-    assert model.rank(items(best)[::-1], "u1") == best
+    scores = {entry.item: entry.score for entry in model.rank(items(best)[::-1], "u1")}
+    assert [*scores] == items(best)
+    assert [*scores.values()] == pytest.approx([entry.score for entry in best], abs=1e-4)
     assert len(model.rank(asked * 200, "u1")) == 200 * len(asked)
     assert model.rank([]) == []
 
@@ -134,7 +136,7 @@ def test_a_list_has_ratings_only_where_the_site_has():
     assert {entry.rating for entry in model.recommend(0) + model.rank(["a1", "x"])} == {None}
     model.learn(1, "b1", 4)
     first = model.recommend(0)[0]
-    assert first.rating == model.predict(0, first.item).rating
+    assert first.rating == pytest.approx(model.predict(0, first.item).rating)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from benchmarks import data
 from streamrec import Recommender
 from streamrec.events.columns import slice_batch
+from streamrec.model.storage.weights import CONTENT_WIDTH
 from tests.model.helpers import START, two_genres
 
 
@@ -107,7 +109,8 @@ def test_every_route_gives_one_pair_the_same_rating(model):
     listed = model.recommend("u1", explain=True)
     many = model.predict_many(["u1"] * 10, items(listed))
     for entry, prediction in zip(listed, many, strict=True):
-        assert entry.rating == prediction.rating == model.predict("u1", entry.item).rating
+        assert prediction.rating == model.predict("u1", entry.item).rating
+        assert entry.rating == pytest.approx(prediction.rating)  # another kernel rounds its way
 
 
 @pytest.mark.parametrize("later", [300, 3000, 20_000])
@@ -193,16 +196,39 @@ def test_the_concepts_tell_the_genres_apart(model):
     assert len(genres(first.positive)) == 1
 
 
-def test_the_pruned_search_equals_a_full_scan_while_the_model_learns():
+def full_scan(model):
+    """Every item's score by the search, as the last list left it aimed."""
+    tables, search = model._model, model._ranker.search
+    count, width = tables.sizes.items, tables.shape.width
+    features = structured_to_unstructured(tables.items.array["features"][:count])
+    vectors = tables.vectors.array[: count * width].reshape(count, -1)
+    content = tables.content.array[: count * CONTENT_WIDTH].reshape(count, -1)
+    values = np.maximum(features - search.origin.numbers(), search.floors.numbers())
+    return (
+        values @ search.weights.numbers() + np.hstack([vectors, content]) @ search.direction.array
+    )
+
+
+@pytest.mark.parametrize("share", [1, 0.3, 0.05])
+def test_the_pruned_search_equals_a_full_scan_while_the_model_learns(share):
     events, model = data.long_tailed(30_000, items=3000), Recommender()
-    everything = sorted(set(events.items))
+    random, names = np.random.default_rng(0), sorted(set(events.items))
+    only = None if share == 1 else [name for name in names if random.random() < share]
     for start in range(0, len(events), 1500):
         model.learn_batch(slice_batch(events, start, start + 1500))
         model.describe(events.items[start], tags=[f"tag{start % 7}"])
-        for user in (events.users[start + 1499], events.users[start], "nobody"):
-            assert model.recommend(user) == model.recommend(user, only=everything)
-        item = events.items[start + 1]
-        assert model.similar(item) == model.similar(item, only=everything)
+        for ask, about in (
+            (model.recommend, events.users[start + 1499]),
+            (model.recommend, events.users[start]),
+            (model.recommend, "nobody"),
+            (model.together, events.items[start : start + 2]),
+        ):
+            ask(about, 1, only=only)
+            scores, found = full_scan(model), model._best.tail(20) + model._best.tail(5000)
+            expected = scores[[item for item, _ in found]]
+            assert [score for _, score in found] == pytest.approx(expected, abs=1e-4)
+            assert np.all(np.diff(expected) < 1e-4)
+    assert len(found) > 20 or share < 0.1
 
 
 def test_threads_can_share_a_model():

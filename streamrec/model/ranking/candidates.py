@@ -7,7 +7,14 @@ from streamrec.compiled.vectors import LANES, assign, lanes, load, prefetch_whol
 from streamrec.linalg.ridge import multiply
 from streamrec.model.ranking import best, bins, repeats, search, tallies
 from streamrec.model.ranking.bins import BINS
-from streamrec.model.ranking.marks import ALL_SEEN, EXCLUDED, RATED_BY_USER, TAKEN, mark_of
+from streamrec.model.ranking.marks import (
+    ALL_SEEN,
+    EXCLUDED,
+    RATED_BY_USER,
+    TAKEN,
+    is_allowed,
+    mark_of,
+)
 from streamrec.model.ranking.ranker import Ranker
 from streamrec.model.ranking.tallies import Tally
 from streamrec.model.rating.profile import entry_at
@@ -104,7 +111,8 @@ def _offer_tallies(ranker: Ranker, source: int, wanted: int) -> None:
     best.begin(heap, wanted)
     bins.clear(heap.bins)
     for at in range(1, ranker.tallies.count.tallies + 1):
-        bins.add(heap.bins, at, _worth(entries[np.uint64(at)], source))
+        tally = entries[np.uint64(at)]
+        bins.add(heap.bins, at, _worth(tally, source) * is_allowed(ranker.marks, tally.item))
     for number in range(BINS - 1, 0, -1):
         at = heap.bins.firsts[number]
         while at:

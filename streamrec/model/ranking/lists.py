@@ -7,7 +7,7 @@ from streamrec.compiled.vectors import dot, lanes, single
 from streamrec.linalg.ridge import inner
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, candidates, interests, search
-from streamrec.model.ranking.marks import ALL_SEEN, TAKEN, is_open, mark_of
+from streamrec.model.ranking.marks import ALL_SEEN, TAKEN, is_allowed, is_open, mark_of
 from streamrec.model.ranking.ranker import (
     MOST_CANDIDATES,
     Ranker,
@@ -103,7 +103,7 @@ def list_newest(ranker: Ranker, n: int, among: int) -> int:
         if count == n or newer == among:
             break
         newer += model.items[item_row].known
-        if is_open(ranker.marks, item_row):
+        if is_allowed(ranker.marks, item_row) and is_open(ranker.marks, item_row):
             mark_of(ranker.marks, item_row).flags |= TAKEN
             ranker.listed[count].item, ranker.listed[count].score = item_row, -math.log(newer)
             count += 1

@@ -57,6 +57,14 @@ def mark_of(marks: Marks, item_row: int) -> Mark:
 
 
 @inlined_step
+def is_allowed(marks: Marks, item_row: int) -> bool:
+    if marks.round.allowed == ALL_ITEMS:
+        return True
+    place = marks.places[item_row]
+    return marks.allowed[place >> 6] >> (place & 63) & 1 != 0
+
+
+@inlined_step
 def is_open(marks: Marks, item_row: int) -> bool:
     """Whether the item may still be taken."""
     return not mark_of(marks, item_row).flags & TAKEN and passes(marks, item_row)
@@ -65,12 +73,8 @@ def is_open(marks: Marks, item_row: int) -> bool:
 @step
 def passes(marks: Marks, item_row: int) -> bool:
     mark, item, asked = mark_of(marks, item_row), marks.model.items[item_row], marks.round
-    if mark.flags & EXCLUDED:
+    if mark.flags & EXCLUDED or not is_allowed(marks, item_row):
         return False
-    if asked.allowed != ALL_ITEMS:
-        place = marks.places[item_row]
-        if not marks.allowed[place >> 6] >> (place & 63) & 1:
-            return False
     if not item.known or item.hidden:
         return False
     if mark.own_slot:

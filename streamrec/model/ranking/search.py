@@ -108,7 +108,7 @@ def _offer_all(search: Search) -> None:
         store(search.numbers, at * FEATURES, load(record))
     count = search.index.progress.items
     for first in range(0, count, GROUP):
-        if _may_reach(search, search.index.groups[first // GROUP]):
+        if _allows_any(search, first) and _may_reach(search, search.index.groups[first // GROUP]):
             for item_row in search.shortlist[: _shortlist(search, first // BLOCK)]:
                 _offer(search, item_row)
 
@@ -144,6 +144,17 @@ def _fetch(search: Search, block: int) -> None:
     width = shape.width - shape.activity_start
     for lane in range(LANES if allowed & (allowed - 1) else 0):
         prefetch(search.index.activity, (block * width + lane) * BLOCK)
+
+
+@inlined_step
+def _allows_any(search: Search, first: int) -> bool:
+    """Of the group that starts at this place."""
+    marks, bits = search.best.marks, 0
+    if marks.round.allowed == ALL_ITEMS:
+        return True
+    for word in marks.allowed[first >> 6 : (first + GROUP) >> 6]:
+        bits |= word
+    return bits != 0
 
 
 @inlined_step
