@@ -57,6 +57,13 @@ def test_order_lines_give_titles_prices_guests_and_returns(read, interactions):
     ]
 
 
+def test_items_are_described_in_the_order_of_their_first_sale(read):
+    lines = "".join(f"{n},7,{item},{item},1,2\n" for n, item in enumerate(["old", "new", "old"]))
+    for text in (lines, lines + "3,7,new,new,1,2\n"):
+        events = read("InvoiceNo,CustomerID,StockCode,Description,Quantity,UnitPrice\n" + text)
+        assert [event.item for event in events if event.type == "item"] == ["old", "new"]
+
+
 def test_an_item_file_or_an_option_overrules_the_order_lines(read):
     own = Event("item", item="mug", title="Mug, blue")
     assert read(ORDERS, catalogue=batch_from_events([own]))[2] == own

@@ -56,7 +56,10 @@ def descriptions(
 ) -> EventBatch:
     """Each item's commonest title and price among its latest `rows`, which are in time order."""
     lines = pl.DataFrame({"item": items[rows].tolist()}, {"item": pl.String})
-    found: dict[str, dict[str, Any]] = {}
+    # In the order of their first lines: to a model, the last that it hears of is the newest.
+    found: dict[str, dict[str, Any]] = {
+        item: {} for item in lines["item"].unique(maintain_order=True)
+    }
     columns = {"price": pl.Series(prices, nan_to_null=True)} if "price" in roles else {}
     if "title" in roles:
         titles = as_text(table.columns[roles["title"]]).str.replace_all(r"[\s\x00]+", " ")
@@ -69,7 +72,7 @@ def descriptions(
             "item", keep="first", maintain_order=True
         )
         for item, value, _ in best.iter_rows():
-            found.setdefault(item, {})[role] = value
+            found[item][role] = value
         table.report.note(
             f"took the items' {role}s ({len(best):,}) from {table.label(roles[role])}; "
             f"--columns {role}=- leaves them out"
@@ -78,5 +81,6 @@ def descriptions(
         [
             Event("item", item=item, title=said.pop("title", None), attributes=said or None)
             for item, said in found.items()
+            if said
         ]
     )
