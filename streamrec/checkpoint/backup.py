@@ -1,7 +1,6 @@
 """A backup: one snapshot, with its header, as one file or download."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +11,7 @@ from streamrec.checkpoint import format
 from streamrec.checkpoint.errors import DamagedCheckpoint
 from streamrec.checkpoint.header import Header
 from streamrec.checkpoint.store import PART_BYTES
+from streamrec.drafts import draft_of
 from streamrec.errors import InvalidInput
 from streamrec.model.state import State
 
@@ -27,16 +27,11 @@ def backup_chunks(header: Header, snapshot: State) -> Iterator[bytes]:
 
 def write_backup(path: Path, chunks: Iterable[bytes]) -> Header:
     """Write a backup that only its owner can read. It takes `path` once it is whole and checked."""
-    with _file_errors(path), tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        draft.touch(0o600)
-        with draft.open("r+b") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
-            file.seek(0)
-            header, _ = _read(file)
-        draft.replace(path)
+    with _file_errors(path), draft_of(path) as draft, draft.open("r+b") as file:
+        file.writelines(chunks)
+        file.flush()
+        file.seek(0)
+        header, _ = _read(file)
     return header
 
 

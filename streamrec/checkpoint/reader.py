@@ -7,7 +7,9 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from streamrec.checkpoint import format, parts
 from streamrec.checkpoint.errors import DamagedCheckpoint, MissingPart
 from streamrec.checkpoint.header import Header
+from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.store import CheckpointStore
+from streamrec.errors import StreamrecError
 from streamrec.model.state import State
 
 
@@ -63,6 +65,28 @@ def load(
             if store.snapshot() == record:
                 raise
         # A newer snapshot took this one's place while we were reading.
+
+
+def load_undamaged(
+    store: CheckpointStore,
+    settings: StoreSettings,
+    restore: Callable[[State], M],
+    *,
+    learner: bool = False,
+) -> Loaded[M]:
+    """Like `load`, for a command: anything but the head's model is an error."""
+    try:
+        loaded = load(store, restore, learner=learner)
+        if loaded is not None and loaded.damage is not None:
+            raise loaded.damage
+    except DamagedCheckpoint as damage:
+        raise DamagedCheckpoint(
+            f"The model {settings.model!r} in {settings.location} is damaged: {damage}. "
+            "Restart the learner to mend it."
+        ) from None
+    if loaded is None:
+        raise StreamrecError(f"There is no model {settings.model!r} in {settings.location}.")
+    return loaded
 
 
 def changes_after(

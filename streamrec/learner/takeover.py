@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from streamrec.checkpoint.errors import DamagedCheckpoint
 from streamrec.checkpoint.header import Header
 from streamrec.checkpoint.opening import open_store
-from streamrec.checkpoint.reader import Loaded, latest_header, load
+from streamrec.checkpoint.reader import Loaded, latest_header, load, load_undamaged
 from streamrec.checkpoint.settings import StoreSettings
 from streamrec.checkpoint.store import CheckpointStore
 from streamrec.checkpoint.writer import ChainWriter
@@ -94,18 +94,7 @@ def refuse_to_overwrite(store: CheckpointStore, settings: StoreSettings) -> Head
 
 
 def load_whole(store: CheckpointStore, settings: StoreSettings) -> Loaded[Recommender]:
-    try:
-        loaded = load(store, Recommender.restore, learner=True)
-        if loaded is not None and loaded.damage is not None:
-            raise loaded.damage
-    except DamagedCheckpoint as damage:
-        raise DamagedCheckpoint(
-            f"The model {settings.model!r} in {settings.location} is damaged: {damage}. "
-            "Restart the learner to mend it."
-        ) from None
-    if loaded is None:
-        raise StreamrecError(f"There is no model {settings.model!r} in {settings.location}.")
-    return loaded
+    return load_undamaged(store, settings, Recommender.restore, learner=True)
 
 
 def whole_state(model: Recommender) -> State:
