@@ -1,4 +1,7 @@
-"""The `streamrec` command. Each subcommand is the `command` of a module beside this one."""
+"""The `streamrec` command.
+
+A subcommand is the `command` of a module beside this one, or follows from a query in `api.py`.
+"""
 
 from importlib import import_module
 from typing import Any
@@ -13,13 +16,10 @@ _MODULES = {
     "learn": "learn",
     "serve": "serve",
     "publish": "publish",
-    "predict": "predict",
-    "recommend": "recommend",
-    "similar": "similar",
-    "status": "status",
     "evaluate": "evaluate",
     "concepts": "concepts",
     "import": "import_history",
+    "export": "export",
     "backup": "backup",
     "restore": "restore",
     "rebuild": "rebuild",
@@ -28,11 +28,15 @@ _MODULES = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        from streamrec.cli.queries import NAMES
+
+        return list(dict.fromkeys([*_MODULES, *NAMES]))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            return None
+            from streamrec.cli.queries import NAMES, command_for
+
+            return command_for(cmd_name) if cmd_name in NAMES else None
         command: click.Command = import_module(f"streamrec.cli.{_MODULES[cmd_name]}").command
         return command
 

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,6 +51,14 @@ def print_table(
     for number, line in enumerate(zip(*columns, strict=True)):
         if any(headers) or number:
             click.secho("  ".join(line).rstrip(), dim=number == 0)
+
+
+def print_records(records: Sequence[Mapping[str, object]], title: str | None = None) -> None:
+    """A table with a column for each key, but for those that have no value in any record."""
+    headers = [
+        key for key in next(iter(records), ()) if any(one[key] is not None for one in records)
+    ]
+    print_table(headers, ([one[key] for key in headers] for one in records), title)
 
 
 def _cell(value: object) -> str:

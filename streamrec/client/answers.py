@@ -1,5 +1,6 @@
 """A client's values into JSON, and a worker's JSON into answers or errors."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,8 +28,8 @@ _ERRORS: dict[str, type[StreamrecError]] = {
 
 def encode(value: object) -> bytes:
     try:
-        return msgspec.json.encode(value, enc_hook=_plain)
-    except (TypeError, ValueError) as error:
+        return _encoder.encode(value)
+    except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"The request cannot be written as JSON: {error}") from None
 
 
@@ -52,4 +53,11 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if hasattr(value, "isoformat"):  # pandas timestamps
         return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable):
+        return list(value)
     raise TypeError(f"{type(value).__name__} is not supported")
+
+
+_encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")  # a price is no text

@@ -32,7 +32,7 @@ class LearnerMetrics:
         self.rejected = counter("rejected_events", "Events that could not be used.", "reason")
         self.ignored = counter("ignored_events", "Events of a type that is set to be ignored.")
         self.ignored_fields = counter(
-            "ignored_fields", "Fields of learned events that were unknown or could not be used."
+            "ignored_fields", "Values of learned events that could not be used."
         )
         self.snapshots = counter("snapshots", "Snapshots written.")
         self.lag = gauge("consumer_lag", "Offsets in the log that are not yet committed.")

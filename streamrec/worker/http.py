@@ -20,12 +20,12 @@ from streamrec import api
 from streamrec.checkpoint.backup import backup_chunks
 from streamrec.monitoring.tally import Observe, Tally
 from streamrec.monitoring.worker_metrics import WorkerMetrics
+from streamrec.parameters import QueryDecoder
 from streamrec.worker.access import Guard, Right
 from streamrec.worker.pages import JSON, HeaderList, fixed_pages, headers_of
 from streamrec.worker.queries import Queries
 from streamrec.worker.refusals import Refusal, explain, too_large
 from streamrec.worker.replica import Replica
-from streamrec.worker.urls import UrlDecoder
 from streamrec.worker.writes import Writes
 
 MAX_PENDING_WRITES = 256  # in each process
@@ -60,7 +60,7 @@ class HttpApp:
         self._threads = ThreadPoolExecutor(MAX_PENDING_WRITES, "write")
         self._pending_writes = 0
         self._backing_up = asyncio.Lock()  # each backup holds a copy of the model
-        self._write_options = UrlDecoder(api.WriteOptions)
+        self._write_options = QueryDecoder(api.WriteOptions)
 
         def counted(right: Right, handle: Handler, name: str) -> Route:
             return Route(right, handle, tally.observer(process, "http", name))
@@ -75,7 +75,7 @@ class HttpApp:
         }
         for method, path, name in api.QUERY_ROUTES:
             reading = _query_in_url if method == "GET" else _query_in_body
-            handle = reading(api.QUERIES[name].query, getattr(queries, name))
+            handle = reading(api.QUERIES[name].query, queries.by_name[name])
             self._routes[method, path] = counted(Right.READ, handle, name)
         for path, page in fixed_pages().items():
             self._routes["GET", path] = Route(Right.NONE, _page(*page))
@@ -102,7 +102,7 @@ class HttpApp:
         raise Refusal(404, "not_found", "No such route; /openapi.json lists them.")
 
     async def _events(self, scope: Scope, exchange: Exchange) -> int:
-        wait = self._write_options.decode(scope.query_string).wait
+        wait = self._write_options.from_url(scope.query_string).wait
         if self._pending_writes >= MAX_PENDING_WRITES:
             raise Refusal(429, "busy", "Too many writes are waiting.", [("retry-after", "1")])
         self._pending_writes += 1
@@ -152,7 +152,7 @@ def _page(headers: HeaderList, content: bytes) -> Handler:
 
 
 def _query_in_url(query_type: type[api.Query], answer: Callable[[Any], object]) -> Handler:
-    decode = UrlDecoder(query_type).decode
+    decode = QueryDecoder(query_type).from_url
 
     async def handle(scope: Scope, exchange: Exchange) -> int:
         exchange.write_bytes(200, JSON, _encode(answer(decode(scope.query_string))))
@@ -162,7 +162,7 @@ def _query_in_url(query_type: type[api.Query], answer: Callable[[Any], object]) 
 
 
 def _query_in_body(query_type: type[api.Query], answer: Callable[[Any], object]) -> Handler:
-    decode = msgspec.json.Decoder(query_type).decode
+    decode = QueryDecoder(query_type).from_json
 
     async def handle(scope: Scope, exchange: Exchange) -> int:
         if scope.query_string:

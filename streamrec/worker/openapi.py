@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from streamrec import api
 from streamrec.events.schema import DEFAULT_TYPE, PUBLIC_TYPES, RULES
+from streamrec.parameters import Form, parameters_of
 
 Schema = dict[str, Any]
 
@@ -37,7 +38,7 @@ _EVENTS = Annotated[list[_Event], Meta(max_length=api.MAX_EVENTS)] | _Event
 
 def openapi_schema() -> Schema:
     types: list[Any] = [_EVENTS, api.WriteOptions, api.WriteAnswer, api.ErrorAnswer]
-    types += [one for both in api.QUERIES.values() for one in (both.query, both.answer)]
+    types += [one for each in api.QUERIES.values() for one in (each.query, each.answer)]
     references, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
 
     def content(of: Any) -> Schema:
@@ -48,7 +49,8 @@ def openapi_schema() -> Schema:
             status: {"description": text, **content(api.ErrorAnswer)}
             for status, text in _ERRORS.items()
         }
-        errors["414"] = {"description": "The URL is too long."}  # from the HTTP server itself
+        for status in ("414", "431"):  # from the HTTP server itself
+            errors[status] = {"description": "The URL is too long; use a POST."}
         return {"operationId": name, "summary": summary, "responses": answers | errors}
 
     paths: dict[str, Schema] = {}
@@ -59,7 +61,7 @@ def openapi_schema() -> Schema:
         paths.setdefault(path, {})[method.lower()] = operation(
             f"{method.lower()}_{name}", described["description"], answers
         ) | (
-            {"parameters": _parameters(described)}
+            {"parameters": _parameters(query, described)}
             if method == "GET"
             else {"requestBody": {"required": True, **content(query)}}
         )
@@ -71,7 +73,7 @@ def openapi_schema() -> Schema:
     paths["/v1/events"] = {
         "post": operation("post_events", "Write one event or a list, all or none.", written)
         | {
-            "parameters": _parameters(components["WriteOptions"]),
+            "parameters": _parameters(api.WriteOptions, components["WriteOptions"]),
             "requestBody": {"required": True, **content(_EVENTS)},
         }
     }
@@ -89,13 +91,15 @@ def openapi_schema() -> Schema:
     }
 
 
-def _parameters(query: Schema) -> list[Schema]:
-    """The fields that a URL can carry: it has no null and no objects."""
-    parameters = []
-    for name, field in query["properties"].items():
-        forms = [one for one in field.get("anyOf", [field]) if one.get("type") != "null"]
-        if all(one.get("type") != "object" for one in forms):
-            schema = forms[0] if len(forms) == 1 else {"anyOf": forms}
-            required = name in query.get("required", ())
-            parameters.append({"name": name, "in": "query", "required": required, "schema": schema})
-    return parameters
+def _parameters(query: type[api.Query], described: Schema) -> list[Schema]:
+    """As a URL carries them: it has no null, and an object is JSON text."""
+    listed = []
+    for parameter in parameters_of(query):
+        schema = described["properties"][parameter.name]
+        forms = [one for one in schema.get("anyOf", [schema]) if one.get("type") != "null"]
+        value: Schema = {"schema": forms[0] if len(forms) == 1 else {"anyOf": forms}}
+        if parameter.form is Form.JSON:
+            value = {"content": {"application/json": value}}
+        named = {"name": parameter.name, "in": "query", "required": parameter.required}
+        listed.append(named | {"description": parameter.about} | value)
+    return listed

@@ -2,7 +2,10 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from typing import Any
+
+from msgspec import to_builtins
 
 from streamrec import api
 from streamrec.events.fields import check_timestamp
@@ -18,21 +21,29 @@ _RUNAWAY = (
 
 
 class Queries:
-    """One method for each name in `api.QUERIES`."""
+    """A query goes to the model's method of its name, unless it has a method here."""
 
     def __init__(self, replica: Replica, lag: LagMeter, model_name: str) -> None:
         self._replica = replica
         self._lag = lag
         self._model_name = model_name
+        self.by_name: dict[str, Callable[[Any], object]] = {
+            name: getattr(self, name, None) or self._from_model(name, declared.answer)
+            for name, declared in api.QUERIES.items()
+        }
 
-    def predict(self, query: api.PredictQuery) -> api.PredictAnswer:
-        replica, when = self._replica, _when(query.timestamp)
-        with replica.lock:
-            one = replica.loaded().predict(query.user, query.item, when, explain=query.explain)
-            return api.PredictAnswer.of(one, replica.version)
+    def _from_model(self, name: str, answer_type: type[Any]) -> Callable[[api.Query], object]:
+        replica, answer_of = self._replica, getattr(answer_type, "of", answer_type)
+
+        def answer(query: api.Query) -> object:
+            given = to_builtins(query)  # without the fields that are at their default
+            with replica.lock:
+                return answer_of(getattr(replica.loaded(), name)(**given), replica.version)
+
+        return answer
 
     def predict_many(self, query: api.PredictManyQuery) -> api.PredictManyAnswer:
-        replica, when, pairs = self._replica, _when(query.timestamp), query.pairs
+        replica, when, pairs = self._replica, query.timestamp, query.pairs
         users: list[Any] = [_NOBODY if user is None else user for user, _ in pairs]
         items: list[Any] = [item for _, item in pairs]
         with replica.lock:
@@ -43,42 +54,14 @@ class Queries:
                     for user, item in pairs
                 ]
             else:
-                times = None if when is None else [when] * len(pairs)
+                times = None if when is None else [check_timestamp(when)] * len(pairs)
                 predictions = model.predict_many(users, items, times, ratings=query.ratings)
             return api.PredictManyAnswer(predictions, replica.version)
-
-    def recommend(self, query: api.RecommendQuery) -> api.RecommendAnswer:
-        replica, when = self._replica, _when(query.timestamp)
-        with replica.lock:
-            ranked = replica.loaded().recommend(
-                query.user,
-                query.n,
-                timestamp=when,
-                ratings=query.ratings,
-                explain=query.explain,
-                **query.filters(),
-            )
-            return api.RecommendAnswer(ranked, ranked.source, replica.version)
-
-    def similar(self, query: api.SimilarQuery) -> api.ItemsAnswer:
-        with self._replica.lock:
-            items = self._replica.loaded().similar(query.item, query.n, **query.filters())
-            return api.ItemsAnswer(items, self._replica.version)
 
     def ratings(self, query: api.RatingsQuery) -> api.RatingsAnswer:
         with self._replica.lock:
             ratings = self._replica.loaded().ratings(query.user)
             return api.RatingsAnswer(ratings[: query.n], self._replica.version)
-
-    def search(self, query: api.SearchQuery) -> api.ItemsAnswer:
-        with self._replica.lock:
-            items = self._replica.loaded().search(query.text, query.n)
-            return api.ItemsAnswer(items, self._replica.version)
-
-    def concepts(self, query: api.ConceptsQuery) -> api.ConceptsAnswer:
-        with self._replica.lock:
-            concepts = self._replica.loaded().concepts(query.matrix, query.poles)
-            return api.ConceptsAnswer(concepts, self._replica.version)
 
     def rejections(self, _: api.RejectionsQuery) -> api.RejectionsAnswer:
         header = self._replica.header
@@ -114,7 +97,3 @@ class Queries:
             drift=drift,
             dropped=counts.outdated_events + counts.erased_events,
         )
-
-
-def _when(timestamp: float | str | None) -> float | None:
-    return None if timestamp is None else check_timestamp(timestamp)

@@ -11,6 +11,7 @@ from streamrec import api
 from streamrec.checkpoint.redis_connection import open_redis, redis_errors
 from streamrec.errors import StreamrecError
 from streamrec.monitoring.tally import Tally
+from streamrec.parameters import QueryDecoder
 from streamrec.worker.queries import Queries
 from streamrec.worker.refusals import Refusal, explain, too_large
 
@@ -25,7 +26,7 @@ class _Sender(msgspec.Struct):
 
 _decode_sender = msgspec.json.Decoder(_Sender).decode
 _decode_request = msgspec.json.Decoder(api.QueueRequest).decode
-_decoders = {name: msgspec.json.Decoder(both.query).decode for name, both in api.QUERIES.items()}
+_decoders = {name: QueryDecoder(one.query).from_json for name, one in api.QUERIES.items()}
 
 
 class RequestQueue:
@@ -81,7 +82,7 @@ class RequestQueue:
                 raise Refusal(404, "not_found", f"The queue takes only these queries: {names}.")
             route = request.query
             query = _decoders[route](request.params)
-            status, answer = 200, getattr(self._queries, route)(query)
+            status, answer = 200, self._queries.by_name[route](query)
         except Exception as error:
             status, answer = explain(error)
         encoded = msgspec.json.encode(answer)

@@ -36,6 +36,8 @@ def explain(error: Exception) -> tuple[int, ErrorAnswer]:
             status, code = 400, "invalid_request"
         case msgspec.DecodeError():
             status, code = 400, "invalid_json"
+        case RecursionError():  # from decoding a rule, which may hold any JSON
+            status, code, message = 400, "invalid_request", "A rule is nested too deep."
         case UnicodeDecodeError():
             status, code, message = 400, "invalid_utf8", "The request is not UTF-8."
         case StreamrecError():

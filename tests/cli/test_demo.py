@@ -45,6 +45,14 @@ def test_a_users_files_with_a_progress_bar(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"ratings.csv", "items.csv"}
 
 
+def test_orders_that_end_with_a_guests_show_a_customers_list_and_no_rating(streamrec, tmp_path):
+    rows = [(at, user, item, 1) for at, (user, item, *_) in enumerate(tastes())]
+    rows.append((len(rows), "", "i1", 1))
+    orders = write_csv(tmp_path / "orders.csv", rows, "InvoiceNo,CustomerID,StockCode,Quantity")
+    shown = streamrec.run("demo", orders, "--exit").stdout
+    assert f"Recommended for {rows[-2][1]}" in shown and "Predicted" not in shown
+
+
 def test_on_real_servers_it_keeps_away_from_the_configured_topic_and_model(
     streamrec, tmp_path, kafka, redis_url, name
 ):

@@ -15,15 +15,16 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 def options():
     context = click.Context(main)
     for name in main.list_commands(context):
-        for declared in main.get_command(context, name).params:
-            if isinstance(declared, click.Option):
-                yield declared
+        command = main.get_command(context, name)
+        for one in getattr(command, "commands", {name: command}).values():
+            yield from (declared for declared in one.params if isinstance(declared, click.Option))
 
 
 def test_every_option_has_help_and_a_variable_named_after_it():
     for option in options():
         assert option.help, option
-        assert option.envvar == "STREAMREC_" + option.opts[0][2:].upper().replace("-", "_")
+        if option.name not in ("user", "session", "item", "items", "text"):  # of a query
+            assert option.envvar == "STREAMREC_" + option.opts[0][2:].upper().replace("-", "_")
 
 
 def test_the_docs_name_every_option():

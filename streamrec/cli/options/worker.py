@@ -69,23 +69,3 @@ client_options = option_group(
     option("--read-key", help="Or its key for queries only."),
     option("--model", default="default", help="The model's name, for the request queue."),
 )
-
-
-def _filters(
-    only: tuple[str, ...], exclude: tuple[str, ...], tag: tuple[str, ...]
-) -> dict[str, tuple[str, ...]]:
-    given = {"only": only, "exclude": exclude, "tags": tag}
-    return {name: values for name, values in given.items() if values}
-
-
-# The command receives `filters`, as keyword arguments for the client.
-filter_options = option_group(
-    "filters",
-    _filters,
-    option("--only", multiple=True, metavar="ITEM", help="Choose among these. Repeatable."),
-    option("--exclude", multiple=True, metavar="ITEM", help="Leave this out. Repeatable."),
-    option("--tag", multiple=True, help="Only items with one of these tags. Repeatable."),
-)
-
-count_option = option("--n", "-n", "n", type=int, default=10, help="How many items.")
-explain_option = option("--explain", is_flag=True, help="Name the ratings behind the result.")

@@ -1,4 +1,4 @@
-"""What the demo streams: a user's files, or generated ratings."""
+"""What the demo streams: a user's files, generated ratings, or a generated shop."""
 
 import time
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from streamrec.events.batch import EventBatch
 from streamrec.events.columns import batch_from_events, slice_batch
 from streamrec.events.files.choices import FileChoices
 from streamrec.events.generated import SCALE, generate
+from streamrec.events.generated_shop import generate_shop
+from streamrec.events.schema import check_event
 
 _KEPT_FOR_LATER = 0.25  # of the generated ratings
 
@@ -21,6 +23,14 @@ class Material:
     events: EventBatch
     later: EventBatch  # trickles in while the demo serves on, so that the console moves
     settings: dict[str, Any]  # of the model
+    is_shop: bool = False
+
+
+def shop_material(given: GivenSettings) -> Material:
+    nothing = batch_from_events([])
+    midnight = time.time() // 86_400 * 86_400  # so that every run shows the same lists
+    events = batch_from_events([check_event(one) for one in generate_shop(end=midnight)])
+    return Material(None, nothing, events, nothing, given.values, is_shop=True)
 
 
 def load_material(

@@ -10,11 +10,12 @@ from urllib.parse import urlencode
 import numpy as np
 
 from streamrec.api import RecommendAnswer, Status
-from streamrec.cli.output import notice, print_line, print_table
+from streamrec.cli.output import notice, print_line, print_records, print_table
 from streamrec.cli.tour.material import Material
 from streamrec.client import Client
 from streamrec.events.batch import EventBatch, Kind
 from streamrec.events.columns import batch_from_events
+from streamrec.events.fields import user_and_session
 from streamrec.events.schema import Event
 from streamrec.model.results import Recommendation, SimilarItem
 
@@ -54,6 +55,12 @@ class Results:
             "newcomer": self.newcomer,
         }
 
+    def show(self) -> None:
+        _print_results(self)
+
+    def invite(self, url: str) -> None:
+        _print_invitation(self, url, trickling=len(self.material.later) > 0)
+
 
 def gather_results(
     material: Material, seconds: float, client: Client, send: Callable[[EventBatch], None]
@@ -62,7 +69,8 @@ def gather_results(
     status = client.status()
     events = material.events
     active = np.flatnonzero((events.kinds == Kind.RATE) | (events.kinds == Kind.INTERACT))
-    user = events.users[active[-1]] if len(active) else None
+    users = (user_and_session(events.users[at])[0] for at in active[::-1])
+    user = next(filter(None, users), None)
     recommended = client.recommend(user, _LISTED, explain=True).items if user else []
     newcomer = _introduce_newcomer(events, status, client, send)
     similar = client.similar(newcomer.event.item or "", _LISTED).items if newcomer else []
@@ -90,7 +98,7 @@ def _introduce_newcomer(
     return Newcomer(event, _name(liked), before, after, time.perf_counter() - started)
 
 
-def print_results(results: Results) -> None:
+def _print_results(results: Results) -> None:
     status = results.status
     held = {"ratings": status.ratings, "interactions": status.interactions}
     what = " and ".join(f"{count:,} {kind}" for kind, count in held.items() if count) or "nothing"
@@ -108,11 +116,10 @@ def print_results(results: Results) -> None:
     if results.recommended:
         print_line()
         rows = [
-            (_name(entry), f"{entry.rating:.1f}", _because(entry)) for entry in results.recommended
+            {"Item": _name(one), "Predicted": _stars(one.rating), "Because of": _because(one)}
+            for one in results.recommended
         ]
-        if not status.ratings:
-            rows = [(name, "-", because) for name, _, because in rows]
-        print_table(("Item", "Predicted", "Because of"), rows, f"Recommended for {results.user}")
+        print_records(rows, f"Recommended for {results.user}")
     if results.newcomer:
         _print_newcomer(results.newcomer, results.similar)
 
@@ -139,7 +146,7 @@ def _print_newcomer(newcomer: Newcomer, similar: list[SimilarItem]) -> None:
     )
 
 
-def print_invitation(results: Results, url: str, trickling: bool) -> None:
+def _print_invitation(results: Results, url: str, trickling: bool) -> None:
     elsewhere = "" if url == "http://127.0.0.1:8000" else f" --url {url}"
     user = results.user or NEWCOMER
     as_argument = f"{'-- ' if user.startswith('-') else ''}{shlex.quote(user)}"
@@ -152,6 +159,10 @@ def print_invitation(results: Results, url: str, trickling: bool) -> None:
 
 def _name(entry: Recommendation | SimilarItem) -> str:
     return entry.title or entry.item
+
+
+def _stars(rating: float | None) -> str | None:
+    return None if rating is None else f"{rating:.1f}"
 
 
 def _because(entry: Recommendation) -> str:

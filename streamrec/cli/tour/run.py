@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, Protocol
 
 from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.output import notice, print_json, progress
 from streamrec.cli.publish import encode_chunks
 from streamrec.cli.tour.material import Material
-from streamrec.cli.tour.results import gather_results, print_invitation, print_results
+from streamrec.cli.tour.results import gather_results
+from streamrec.cli.tour.shop import visit_shop
 from streamrec.cli.up import Pipeline, running
 from streamrec.client import Client
 from streamrec.errors import StreamrecError, Unavailable
@@ -26,6 +28,14 @@ from streamrec.worker.settings import WorkerSettings
 _LOGGING = LoggingSettings(level="warning", format="text")
 _PATIENCE = 300.0  # seconds without progress
 _TRICKLE_EVENTS, _TRICKLE_SECONDS = 3, 0.25
+
+
+class Tour(Protocol):
+    """What the demo has asked of the worker."""
+
+    def summary(self) -> dict[str, Any]: ...
+    def show(self) -> None: ...
+    def invite(self, url: str) -> None: ...
 
 
 def run_demo(
@@ -58,14 +68,18 @@ def run_demo(
                 event_log.append(log.write_topic, *encode_batch(batch))
                 _await(before + len(batch), pipeline, client, lambda amount: None, pause=0.001)
 
-            results = gather_results(material, seconds, client, send)
+            place = {"topic": log.write_topic, "model": store.model, "url": pipeline.url}
+            tour: Tour = (
+                visit_shop(client, seconds, pipeline.url)
+                if material.is_shop
+                else gather_results(material, seconds, client, send)
+            )
             if as_json:
-                place = {"topic": log.write_topic, "model": store.model, "url": pipeline.url}
-                print_json(results.summary() | place)
+                print_json(tour.summary() | place)
             else:
-                print_results(results)
+                tour.show()
             if serve_on:
-                print_invitation(results, pipeline.url, trickling=len(material.later) > 0)
+                tour.invite(pipeline.url)
                 _serve_on(material.later, event_log, log.write_topic, pipeline)
 
 

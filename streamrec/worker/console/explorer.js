@@ -12,7 +12,6 @@ let view = null; // the latest answers about the user
 let lookup = null; // { similarTo: entry } or { text }; until then, the first recommendation
 let listed = new Set();
 let rangeIsSettled = false;
-let predicts = true; // not on a site with views and purchases alone
 
 const loadUser = latestOnly(async () => {
   const asked = { n: LISTED, explain: true };
@@ -36,11 +35,10 @@ const loadLookup = latestOnly(({ text, similarTo }) =>
 
 export async function refreshExplorer(status) {
   if (status?.scale && !rangeIsSettled) setRange(...status.scale);
-  if (status) predicts = status.ratings > 0;
   const answers = await loadUser();
   if (!answers) return;
   view = answers;
-  if (!rangeIsSettled && view.items.length && status?.ratings) guessRange();
+  if (!rangeIsSettled && (view.items[0]?.rating ?? null) !== null) guessRange();
   showRecommended();
   showRatings();
   await refreshLookup();
@@ -69,7 +67,7 @@ function showRecommended() {
   source.textContent = view.source;
   source.className = view.source === "personal" ? "pill good" : "pill";
   const rows = view.items.map((entry) => ({
-    ...rowOf(entry, predicts ? number(entry.rating, 1) : null),
+    ...rowOf(entry, entry.rating === null ? null : number(entry.rating, 1)),
     remark: explanation(entry.because),
   }));
   const before = listed;
@@ -80,7 +78,7 @@ function showRecommended() {
 
 function explanation(because) {
   const reasons = (because ?? []).filter((reason) => reason.contribution > 0).slice(0, 2);
-  const named = reasons.map((reason) => `${nameOf(reason)} (${reason.rating ?? "viewed"})`);
+  const named = reasons.map((one) => nameOf(one) + (one.rating === null ? "" : ` (${one.rating})`));
   return named.length ? `Because of ${named.join(" and ")}` : null;
 }
 
