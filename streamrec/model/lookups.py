@@ -10,6 +10,7 @@ from streamrec.events.fields import (
     check_id,
     visitor_key,
 )
+from streamrec.events.limits import MAX_TITLE_LENGTH
 from streamrec.model import queries
 from streamrec.model.export import history_of
 from streamrec.model.filters import Id
@@ -68,8 +69,8 @@ class Lookups(Holder):
     def search(self, text: str, n: int = 10) -> list[SimilarItem]:
         """The item with this id, then those whose title fits best, each group by popularity."""
         n = whole_number("n", n)
-        if not isinstance(text, str):
-            raise InvalidInput(f"text must be a string, not {text!r}")
+        if not isinstance(text, str) or len(text) > MAX_TITLE_LENGTH:
+            raise InvalidInput(f"text must be a string of at most {MAX_TITLE_LENGTH} characters")
         with self._lock:
             column, fits = self._model.items.column, self._catalogue.title_search.find(text)
             fits[self._item_row(text, 0)] = max(Fit) + 1

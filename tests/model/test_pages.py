@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import data, together
 from streamrec import InvalidInput, Recommender
+from streamrec.events.limits import MAX_TITLE_LENGTH
 from streamrec.model.filters import MAX_BASKET, MAX_RANKED
 from tests.model.helpers import START, two_genres
 from tests.model.test_lists import DAY, items, three_kinds
@@ -107,6 +108,12 @@ def test_too_many_items_are_refused():
             ask(["a1"] * (most + 1))
         with pytest.raises(InvalidInput, match="must be a list"):
             ask("a1")
+
+
+def test_a_search_longer_than_any_title_is_refused():
+    assert Recommender().search("a " * (MAX_TITLE_LENGTH // 2)) == []
+    with pytest.raises(InvalidInput, match="at most"):
+        Recommender().search("a" * (MAX_TITLE_LENGTH + 1))
 
 
 def test_similar_for_a_user_leaves_out_their_own_and_leans_to_their_taste():

@@ -13,10 +13,12 @@ _ARTICLES = {"the", "a", "an"}
 
 
 class Fit(IntEnum):
-    SINGULAR = 1  # the title has the words, once their plural endings are gone
-    INSIDE = 2  # of its own words
-    STARTS = 3  # of its own words
-    WORDS = 4
+    """How a title has the words that are searched for."""
+
+    SINGULAR = 1  # only once their plural endings are gone
+    INSIDE = 2  # within its own words
+    STARTS = 3  # at the starts of its own words
+    WORDS = 4  # as whole words
     NAME = 5  # they are all of the title but its brackets and articles, or all of a bracket
     EXACT = 6
 
@@ -54,19 +56,19 @@ class TitleSearch:
                 item: Fit.INSIDE for item, title in self._titles.items() if text.strip() in title
             }
         stems = sorted({_PLURAL.sub("", word) for word in words}, key=len, reverse=True)
-        longest, joined = stems[0], "".join(words)
+        longest, joined, distinct = stems[0], "".join(words), set(words)
         found: dict[int, int] = {}
         for item, folded in self._folded.items():
-            if longest in folded and all(stem in folded for stem in stems):
-                found[item] = _fit(words, folded)
-            if joined in folded.replace(" ", "") and _has_run(folded, joined):
-                found[item] = Fit.WORDS
-        for item in [item for item, fit in found.items() if fit == Fit.WORDS]:
-            found[item] = _closeness(words, self._titles[item])
+            has_stems = longest in folded and all(stem in folded for stem in stems)
+            fit = _fit(distinct, folded) if has_stems else None
+            if fit == Fit.WORDS or (joined in folded.replace(" ", "") and _has_run(folded, joined)):
+                fit = _closeness(joined, distinct, self._titles[item], folded)
+            if fit:
+                found[item] = fit
         return found
 
 
-def _fit(words: list[str], folded: str) -> Fit:
+def _fit(words: set[str], folded: str) -> Fit:
     for fit, form in ((Fit.WORDS, " {} "), (Fit.STARTS, " {}"), (Fit.INSIDE, "{}")):
         if all(form.format(word) in folded for word in words):
             return fit
@@ -86,11 +88,13 @@ def _has_run(folded: str, joined: str) -> bool:
     return False
 
 
-def _closeness(words: list[str], title: str) -> Fit:
+def _closeness(joined: str, words: set[str], title: str, folded: str) -> Fit:
     """For a title that has all of the words."""
-    whole, name = _fold(title).split(), _fold(_BRACKETED.sub("", title)).split()
-    if "".join(words) in ("".join(whole), "".join(name)):
+    names, brackets = [folded], _BRACKETED.findall(title)
+    if brackets:
+        names.append(_fold(_BRACKETED.sub("", title)))
+    if joined in [name.replace(" ", "") for name in names]:
         return Fit.EXACT
-    others = [_fold(other).split() for other in _BRACKETED.findall(title) if not other.isdigit()]
-    is_name = any({*words} - _ARTICLES == {*one} - _ARTICLES for one in (whole, name, *others))
+    names += [_fold(other) for other in brackets if not other.isdigit()]
+    is_name = any(words ^ {*name.split()} <= _ARTICLES for name in names)
     return Fit.NAME if is_name else Fit.WORDS

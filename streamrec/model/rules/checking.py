@@ -6,6 +6,8 @@ from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamrec.errors import InvalidInput
 from streamrec.events.columns import id_column
 from streamrec.events.fields import check_id
@@ -118,7 +120,7 @@ def _limits(given: Any) -> dict[str, int]:
 
 
 def _seen(given: Any) -> int:
-    if not isinstance(given, Mapping | str) and not is_list(given) and given in (False, True):
+    if isinstance(given, int | np.bool_) and given in (False, True):
         return ALL_SEEN if given else 0
     bits = 0
     for action in given if is_list(given) else [given]:
