@@ -201,6 +201,13 @@ def check_hidden(value: Any) -> bool | None:
     )
 
 
+def past_limit(held: Attributes, changes: Attributes) -> list[str]:
+    """The new names that would give an item more attributes than it may have."""
+    if len(held) + len(changes) <= MAX_ATTRIBUTES:
+        return []
+    return [name for name, value in (held | changes).items() if value is not None][MAX_ATTRIBUTES:]
+
+
 def check_attributes(value: Any) -> Attributes | None:
     if value is None:
         return None

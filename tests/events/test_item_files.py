@@ -113,3 +113,11 @@ def test_the_public_catalogues(shared_data, read):
     assert len(read((shared_data / "ml-latest-small/movies.csv").read_bytes())) == 9_742
     films = read((shared_data / "movietweetings-100k/movies.dat").read_bytes())
     assert (len(films), films["0004936"][1]) == (10_506, ("Comedy", "Short"))
+
+
+def test_attributes_past_a_limit_are_named(attributes, capsys):
+    first = ",".join(f'"a{n}": 1' for n in range(200))
+    second = ",".join(f'"b{n}": 1' for n in range(57))
+    rows = [f'{{"item": "a", "$x": 1, "attributes": {{{some}}}}}' for some in (first, second)]
+    assert len(attributes("\n".join(rows))[0]) == 256
+    assert "limits of attributes, of '$x', 'b56'." in capsys.readouterr().out

@@ -40,9 +40,8 @@ def brief(events):
     return [(e.action or e.type, e.user, e.session, e.item, e.rating or e.weight) for e in events]
 
 
-@pytest.mark.parametrize("interactions", [False, True])
-def test_order_lines_give_titles_prices_guests_and_returns(read, interactions):
-    events = read(ORDERS, interactions=interactions)
+def test_order_lines_give_titles_prices_guests_and_returns(read):
+    events = read(ORDERS)
     assert {event.item: (event.title, event.attributes) for event in events[:2]} == {
         "mug": ("BLUE MUG", {"price": 2.5}),
         "pan": ("RED PAN", {"price": 9.0}),
@@ -124,6 +123,7 @@ def test_a_table_of_stored_events_is_read_back(read):
         "retract,ann,,d,,,,1700000003\n"
         "merge,ann,tab,,,,,1700000004\n"
         "erase_user,bob,,,,,,1700000005\n"
+        "erase_user,,tab,,,,,1700000006\n"
     )
     assert brief(read(text)) == [
         ("cart", None, "tab", "=1+1", 2.5),
@@ -132,6 +132,7 @@ def test_a_table_of_stored_events_is_read_back(read):
         ("retract", "ann", None, "d", None),
         ("merge", "ann", "tab", None, None),
         ("erase_user", "bob", None, None, None),
+        ("erase_user", None, "tab", None, None),
     ]
 
 
@@ -157,3 +158,61 @@ def test_a_real_shops_file(shared_data):
     assert counts == [3_922, 530_144, 9_288]
     said = batch.descriptions[batch.items.index("85123A")]
     assert (said.title, said.attributes) == ("WHITE HANGING HEART T-LIGHT HOLDER", {"price": 2.95})
+
+
+def test_an_apostrophe_is_part_of_an_id_in_any_file_but_our_own(read):
+    events = read("user,item,rating\n'-1,'@home,4\n-1,'=x,3\n")
+    assert [(event.user, event.item) for event in events] == [("'-1", "'@home"), ("-1", "'=x")]
+
+
+def test_a_quantity_is_the_weight_of_an_interaction_that_has_no_action(read):
+    typed = "user,item,qty,type\na,b,7,interact\na,c,7,purchase\n"
+    assert [event.weight for event in read(typed)] == [7, 5]
+    for columns, weight in [(None, 7), ("user,item,quantity", 7), ("weight=-", 1)]:
+        events = read("user,item,qty\na,b,7\n", interactions=True, columns=columns)
+        assert brief(events) == [("interact", "a", None, "b", weight)]
+    assert brief(read(ORDERS, interactions=True)[2:6]) == [
+        ("interact", "7", None, "mug", 80000),
+        ("interact", "7", None, "pan", 1),
+        ("interact", None, "2", "mug", 1),
+        ("retract", "7", None, "mug", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "interactions"),
+    [
+        ("user,item,type,action\na,b,interact,listen\na,c,interact,buy\n", False),
+        ("user,item,action\na,b,listen\na,c,buy\n", True),
+        ("user,item,event\na,b,listen\na,c,buy\n", True),
+    ],
+)
+def test_an_interaction_needs_no_known_word_and_each_guess_is_told(
+    read, capsys, text, interactions
+):
+    assert [row[0] for row in brief(read(text, interactions=interactions))] == [
+        "interact",
+        "purchase",
+    ]
+    remarks = capsys.readouterr().out
+    assert "'buy' as purchase" in remarks and "'listen' are interactions" in remarks
+
+
+def test_an_action_column_does_not_change_a_file_of_ratings(read):
+    events = read("user,item,rating,action\na,b,4,rate\na,c,5,edit\n")
+    assert [event.rating for event in events] == [4, 5]
+
+
+@pytest.mark.parametrize("column", ["event", "action"])
+def test_a_shops_remove_item_does_not_remove_the_item_unasked(read, column):
+    rows = "a,b,view\na,b,remove_item\n"
+    with pytest.raises(InvalidInput, match="'remove_item' is no type"):
+        read(f"user,item,{column}\n{rows}")
+    assert read(f"user,item,{column}\n{rows}", types=["remove_item=retract"])[1].type == "retract"
+    assert read(f"user,item,type\n{rows}")[1].type == "remove_item"
+
+
+def test_messages_with_only_sessions_say_how_to_make_them_users(read, capsys):
+    text = '{"session": "s", "item": "a", "rating": 4}'
+    assert read(text)[0].session == "s" and "--columns user=session" in capsys.readouterr().out
+    assert read(text, columns="user=session")[0].user == "s"

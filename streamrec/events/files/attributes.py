@@ -1,7 +1,7 @@
 """An item file's other columns, as attributes. A column's values decide its type."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 
 from streamrec.errors import InvalidInput
-from streamrec.events.fields import Attributes, check_attribute, check_attribute_name
+from streamrec.events.fields import Attributes, check_attribute, check_attribute_name, past_limit
 from streamrec.events.files.choices import FileChoices
 from streamrec.events.files.lists import written_list
 from streamrec.events.files.numbers import read_amounts
-from streamrec.events.files.table import Mask, Table, complaint
+from streamrec.events.files.report import listed
+from streamrec.events.files.table import TRUTH, Mask, Table
 from streamrec.events.limits import MAX_ATTRIBUTE_NUMBER, MAX_ATTRIBUTES
-from streamrec.events.reasons import InvalidEvent, shown
+from streamrec.events.reasons import InvalidEvent
 
-_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
-# A data frame's index, what `attributes` has been spread into, and our own messages' mark.
-_NO_ATTRIBUTE = re.compile(r"Unnamed: \d+|attributes\..*|streamrec")
+# No name, a data frame's index, what `attributes` has been spread into, and our own messages' mark.
+_NO_ATTRIBUTE = re.compile(r"|Unnamed: \d+|attributes\..*|streamrec")
 _CODE = r"^0\d|^\d{16}|^\+\d{6}"  # digits that would not survive as a number
 
 
@@ -29,41 +29,43 @@ def other_columns(table: Table, taken: set[int]) -> list[int]:
         at
         for at, name in enumerate(table.names or ())
         if at not in taken
-        and not (_NO_ATTRIBUTE.fullmatch(name) or complaint(check_attribute_name, name))
+        and not _NO_ATTRIBUTE.fullmatch(name)
         and not (name == "type" and set(table.sample(at).head(9).to_list()) == {"item"})
     ]
 
 
 def read_attributes(
-    table: Table, columns: list[int], objects: int | None, choices: FileChoices
-) -> Iterator[Attributes]:
-    """For each row: from these columns, and from one that holds JSON objects."""
+    table: Table, ids: list[str], columns: list[int], objects: int | None, choices: FileChoices
+) -> dict[str, Attributes]:
+    """For each item: from these columns, and from one that holds JSON objects.
+
+    An empty cell clears an attribute, but not one that another row of the file gives.
+    """
     names = [(table.names or [])[at] for at in columns]
     values = [_values(table, at, choices) for at in columns]
-    whole = [None] * len(table.numbers) if objects is None else table.columns[objects].to_list()
+    whole = [None] * len(ids) if objects is None else table.columns[objects].to_list()
+    found: dict[str, Attributes] = {}
     left_out: dict[str, None] = {}
-    for cell, *cells in zip(whole, *values, strict=True):
-        given = dict(zip(names, cells, strict=True)) | _object(cell)
-        if len(given) > MAX_ATTRIBUTES:
-            given = {name: value for name, value in given.items() if value is not None}
-        checked: Attributes = {}
-        for name, value in given.items():
-            if len(checked) < MAX_ATTRIBUTES:
-                try:
-                    checked[check_attribute_name(name)] = check_attribute(name, value)
-                    continue
-                except InvalidEvent:
-                    pass
-            left_out[name] = None
-        yield checked
+    for item, is_good, cell, *cells in zip(ids, table.good, whole, *values, strict=True):
+        if not is_good:
+            continue
+        held = found.setdefault(item, {})
+        for name, value in (*zip(names, cells, strict=True), *_object(cell).items()):
+            try:
+                if value is not None or name not in held:
+                    held[check_attribute_name(name)] = check_attribute(name, value)
+            except InvalidEvent:
+                left_out[name] = None
+    for item, held in found.items():
+        if len(held) > MAX_ATTRIBUTES:
+            left_out |= dict.fromkeys(past_limit({}, held))
+            filled = [(name, value) for name, value in held.items() if value is not None]
+            found[item] = dict(filled[:MAX_ATTRIBUTES])
     if names:
-        table.report.note(f"took these columns for attributes: {_listed(names)}")
+        table.report.note(f"took these columns for attributes: {listed(names)}")
     if left_out:
-        table.report.note(f"left out values that no attribute can hold, of {_listed([*left_out])}")
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(shown, names[:20])) + (" and more" if len(names) > 20 else "")
+        table.report.note(f"left out values past the limits of attributes, of {listed(left_out)}")
+    return found
 
 
 def _object(cell: Any) -> dict[str, Any]:
@@ -81,8 +83,8 @@ def _values(table: Table, column: int, choices: FileChoices) -> list[Any]:
         return (cells.fill_nan(None) if cells.dtype.is_float() else cells).to_list()
     is_filled = ~table.is_blank(column)
     filled = cells.filter(is_filled)
-    if filled.str.to_lowercase().is_in([*_TRUTH]).all() and len(filled):
-        return [_TRUTH.get(str(cell).lower()) for cell in cells]
+    if filled.str.to_lowercase().is_in([*TRUTH]).all() and len(filled):
+        return [TRUTH.get(str(cell).lower()) for cell in cells]
     if (numbers := _numbers(table, column, is_filled, choices)) is not None:
         return numbers
     split: Callable[[str], Any] = str

@@ -26,7 +26,12 @@ _UNIT_SEPARATOR = "\x1f"  # stands in for "::", since parsers take one character
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN = 30
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
-_GUARDED = re.compile(rb"'\s*+[=+\-@]")  # the apostrophe keeps a spreadsheet from seeing a formula
+# The headers of `export`, whose apostrophes keep a spreadsheet from seeing formulas. In any other
+# file, an apostrophe may be part of an id.
+_EXPORTED = (
+    "type,user,session,item,rating,weight,action,timestamp",
+    "item,title,tags,hidden,attributes",
+)
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*")
 
 
@@ -60,7 +65,7 @@ def read_delimited(text: bytes, score: HeaderScore, report: Report) -> Table:
     if names:
         frame = _without_repeated_header(frame, names, report)
     frame = _without_total(frame, report)
-    if _GUARDED.search(body):
+    if ",".join(names or ()) in _EXPORTED:
         frame = frame.with_columns(cells.str.replace(r"^'('*\s*[=+\-@])", "${1}"))
 
     *columns, beyond = frame.select(cells).get_columns()

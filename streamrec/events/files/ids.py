@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamrec.events.fields import check_id
+from streamrec.events.files.roles import Roles
 from streamrec.events.files.table import Mask, Table, as_text, complaint
 from streamrec.events.limits import MAX_ID_LENGTH
 
@@ -17,12 +18,9 @@ _ROUNDED = r"[1-9]([.,][0-9]+)?E\+[0-9]{2}"
 _THOUSANDS = "[, '’\xa0\u202f]"
 
 
-def read_ids(table: Table, column: int, role: str, rows: Mask | None = None) -> NDArray[np.object_]:
-    """Rows share one string for each id. Those without a usable id are refused.
-
-    Where `rows` are given, the others have "".
-    """
-    cells, needed = table.columns[column], np.ones_like(table.good) if rows is None else rows
+def read_ids(table: Table, roles: Roles, role: str, needed: Mask) -> NDArray[np.object_]:
+    """One string for each id, and "" where none is needed. A row that lacks one is refused."""
+    cells = original = table.columns[roles[role]] if role in roles else table.texts(None)
     if not (needed.all() or cells.dtype.is_nested()):
         cells = cells.set(pl.Series(~needed), None)
     if cells.dtype.is_float():
@@ -41,7 +39,6 @@ def read_ids(table: Table, column: int, role: str, rows: Mask | None = None) -> 
         distinct = distinct.str.replace_all(mark, "")
     bad = ~distinct.str.len_chars().is_between(1, MAX_ID_LENGTH)
     bad |= distinct.str.contains(rf"\x00|^({_NO_VALUE}|{_ROUNDED})$")
-    original = table.columns[column]
     table.refuse(bad.to_numpy()[codes] & needed, lambda row: _fault(original[row], role))
     ids: NDArray[np.object_] = np.array(distinct.to_list(), object)[codes]
     return ids

@@ -1,15 +1,13 @@
 """A file of items with their titles, tags and attributes, into `item` events."""
 
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from streamrec.errors import InvalidInput
 from streamrec.events.batch import EventBatch
 from streamrec.events.columns import batch_from_events
-from streamrec.events.fields import Attributes, check_hidden, check_tags, check_title
+from streamrec.events.fields import check_hidden, check_tags, check_title
 from streamrec.events.files import json_records
 from streamrec.events.files.attributes import other_columns, read_attributes
 from streamrec.events.files.choices import FileChoices
@@ -18,12 +16,11 @@ from streamrec.events.files.lists import tag_splitter
 from streamrec.events.files.opening import open_file
 from streamrec.events.files.report import Notify, reporting
 from streamrec.events.files.roles import ITEM_NAMES, Naming
-from streamrec.events.files.table import Table, as_text
-from streamrec.events.limits import MAX_ATTRIBUTES
+from streamrec.events.files.table import TRUTH, Table
 from streamrec.events.reasons import InvalidEvent
 from streamrec.events.schema import Event
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTH = TRUTH | {"1": True, "0": False}
 
 
 def read_items(file: str | Path, choices: FileChoices, notify: Notify) -> EventBatch:
@@ -84,18 +81,16 @@ def _is_wordier(table: Table, first: int, second: int) -> bool:
 
 
 def _events(table: Table, roles: dict[str, list[int]], choices: FileChoices) -> list[Event]:
-    ids = read_ids(table, roles["item"][0], "item")
-    blank: list[str | None] = [None] * len(ids)
+    first = {role: columns[0] for role, columns in roles.items()}
+    ids = read_ids(table, first, "item", np.ones_like(table.good)).tolist()
     titles, hidden = (
-        _texts(table.columns[roles[role][0]]) if role in roles else blank
+        table.texts(first.get(role)).str.replace_all("\xa0", " ").to_list()
         for role in ("title", "hidden")
     )
     tag_columns = [
         (table.columns[at].to_list(), tag_splitter(table.columns[at]))
         for at in roles.get("tags", ())
     ]
-    objects = roles["attributes"][0] if "attributes" in roles else None
-    attributes = list(read_attributes(table, roles.get("others", []), objects, choices))
     events: dict[str, Event] = {}
     for row in np.flatnonzero(table.good).tolist():
         known = events.get(ids[row]) or Event("item", item=ids[row])
@@ -110,21 +105,11 @@ def _events(table: Table, roles: dict[str, list[int]], choices: FileChoices) -> 
                 if tag_columns
                 else None,
                 hidden=known.hidden if flag is None else flag,
-                attributes=_joined(known.attributes, attributes[row]) or None,
             )
         except InvalidEvent as error:
             table.report.bad_row(int(table.numbers[row]), error.detail)
             table.good[row] = False
+    others, objects = roles.get("others", []), first.get("attributes")
+    for item, attributes in read_attributes(table, ids, others, objects, choices).items():
+        events[item].attributes = attributes or None
     return list(events.values())
-
-
-def _joined(earlier: Attributes | None, later: Attributes) -> Attributes:
-    """An empty cell clears an attribute, but not one that another row of the file gives."""
-    if not earlier:
-        return later
-    joined = earlier | {name: value for name, value in later.items() if value is not None}
-    return dict(islice(joined.items(), MAX_ATTRIBUTES))
-
-
-def _texts(column: pl.Series) -> list[str | None]:
-    return as_text(column).str.replace_all("\xa0", " ").to_list()

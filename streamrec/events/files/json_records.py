@@ -14,13 +14,13 @@ from streamrec.errors import InvalidInput
 from streamrec.events.batch import EventBatch
 from streamrec.events.columns import concatenate
 from streamrec.events.decoder import Decoder
-from streamrec.events.fields import Scale
+from streamrec.events.fields import SESSION_MARK, Scale
 from streamrec.events.files.delimited import MAX_COLUMNS
-from streamrec.events.files.report import Report
+from streamrec.events.files.report import Report, listed
 from streamrec.events.files.table import Table, complaint, tidy
 from streamrec.events.mapping import EventMapping
 from streamrec.events.parsing import parse_message
-from streamrec.events.reasons import InvalidEvent, shown
+from streamrec.events.reasons import InvalidEvent
 from streamrec.events.schema import check_event
 
 _START = re.compile(rb"(?:\s|(?://|#)[^\n]*+)*+(?:(\{)|\[\s*+[{\]])")
@@ -83,8 +83,11 @@ def decode_events(
     if ignored:
         report.note(f"rows of a type that is set to be ignored ({ignored:,}) are passed over")
     if names := decoder.ignored_fields():
-        report.note(f"ignored these fields: {', '.join(map(shown, names))}")
-    return concatenate(parts)
+        report.note(f"ignored these fields: {listed(names)}")
+    batch = concatenate(parts)
+    if not mapping and {user[:1] for user in batch.users} - {""} == {SESSION_MARK}:
+        report.note("it has only sessions; --columns user=session takes them for users")
+    return batch
 
 
 def from_table(table: Table) -> Records:

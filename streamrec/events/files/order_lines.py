@@ -12,27 +12,24 @@ from streamrec.events.files.choices import FileChoices
 from streamrec.events.files.kinds import Kinds
 from streamrec.events.files.numbers import read_amounts, read_numbers
 from streamrec.events.files.roles import Roles
-from streamrec.events.files.table import Mask, Table, as_text
+from streamrec.events.files.table import Mask, Table
 from streamrec.events.limits import MAX_ATTRIBUTE_NUMBER, MAX_TITLE_LENGTH
 from streamrec.events.reasons import shown
 from streamrec.events.schema import CODE_OF, Event
 
-_LATEST_LINES = (
-    25  # of an item: enough to outvote discounts and remarks, and few enough to be recent
-)
+_LATEST_LINES = 25  # of an item: enough to outvote discounts and remarks, and still recent
 
 
 def mark_returns(table: Table, roles: Roles, kinds: Kinds, choices: FileChoices) -> None:
-    """Only a quantity's sign counts, since one who buys a thousand is still one buyer."""
+    """Of a purchase only the sign counts, since one who buys a thousand is still one buyer."""
     lines = kinds.actions == CODE_OF["purchase"]
-    if "quantity" not in roles or not lines.any():
+    if roles.get("weight") == roles.get("quantity"):
+        lines |= (kinds.kinds == Kind.INTERACT) & (kinds.actions == 0)
+    if (column := roles.get("quantity")) is None or not lines.any():
         return
-    cells, quantities = (
-        table.columns[roles["quantity"]],
-        read_numbers(table, roles["quantity"], choices.decimal),
-    )
+    cells, quantities = table.columns[column], read_numbers(table, column, choices.decimal)
     table.refuse(
-        lines & np.isnan(quantities) & cells.is_not_null().to_numpy(),
+        lines & np.isnan(quantities) & table.is_filled(column),
         lambda row: f"quantity must be a number, not {shown(cells[row])}",
     )
     table.pass_over(lines & (quantities == 0), "with a quantity of 0")
@@ -62,7 +59,7 @@ def descriptions(
     }
     columns = {"price": pl.Series(prices, nan_to_null=True)} if "price" in roles else {}
     if "title" in roles:
-        titles = as_text(table.columns[roles["title"]]).str.replace_all(r"[\s\x00]+", " ")
+        titles = table.texts(roles["title"]).str.replace_all(r"[\s\x00]+", " ")
         columns["title"] = titles.str.head(MAX_TITLE_LENGTH)
     for role, column in columns.items():
         latest = lines.with_columns(value=column.gather(rows)).drop_nulls().reverse()

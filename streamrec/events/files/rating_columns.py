@@ -23,6 +23,9 @@ def find_roles(table: Table, naming: Naming, choices: FileChoices) -> Roles:
     else:
         found = given or _by_position(table, choices.interactions)
     roles = {role: column for role, column in found.items() if column is not None}
+    may_weigh = "quantity" in given or "weight" not in given
+    if may_weigh and "quantity" in roles and "rating" not in roles:
+        roles.setdefault("weight", roles["quantity"])  # of the rows that have no action
 
     for role in ("item",) if "session" in roles else ("user", "item"):
         if role not in roles:

@@ -1,10 +1,11 @@
 """What the reading of one file has to tell: remarks, and the rows that cannot be used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from streamrec.errors import InvalidInput
+from streamrec.events.reasons import shown
 
 Notify = Callable[[str], None]
 LISTED_ROWS = 20  # with their reasons; any others are listed by number
@@ -56,6 +57,13 @@ def reporting(file: str | Path, notify: Notify) -> Iterator[Report]:
         yield Report(name, notify)
     except InvalidInput as error:
         raise InvalidInput(f"{name}: {error}") from None
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few distinct ones."""
+    distinct = [*dict.fromkeys(names)]
+    more = " and more" if len(distinct) > LISTED_ROWS else ""
+    return ", ".join(map(shown, distinct[:LISTED_ROWS])) + more
 
 
 def spans(numbers: list[int]) -> str:

@@ -1,7 +1,6 @@
 """A table's rows as events."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamrec.events.batch import EventBatch, Kind
 from streamrec.events.columns import DEFAULT_WEIGHTS, Floats, within
@@ -12,7 +11,7 @@ from streamrec.events.files.ids import read_ids
 from streamrec.events.files.kinds import Kinds, are_order_lines, read_kinds
 from streamrec.events.files.numbers import read_numbers
 from streamrec.events.files.roles import Roles
-from streamrec.events.files.table import Table, as_text, complaint
+from streamrec.events.files.table import Mask, Table, complaint
 from streamrec.events.files.times import read_times, time_order
 from streamrec.events.files.visitors import find_guests, read_sessions, read_users
 from streamrec.events.limits import MAX_WEIGHT
@@ -30,9 +29,8 @@ def read_rows(
     order_lines.mark_returns(table, roles, read, choices)
 
     is_merge = kinds == Kind.MERGE
-    has_item = ~is_merge & (kinds != Kind.ERASE_USER)
-    users = read_users(table, roles, kinds != Kind.REMOVE_ITEM, is_guest & has_item)
-    items = read_ids(table, roles["item"], "item", has_item)
+    users = read_users(table, roles, kinds != Kind.REMOVE_ITEM, is_guest & ~is_merge)
+    items = read_ids(table, roles, "item", ~is_merge & (kinds != Kind.ERASE_USER))
     if is_merge.any():
         items[is_merge] = read_sessions(table, roles, "session", is_merge)
     values, times = _values(table, roles, read, choices, scale), _times(table, roles, choices)
@@ -60,14 +58,16 @@ def _values(
     )
     if (rows := is_rating & np.isnan(values)).any():
         values[rows] = _ratings(table, roles, rows, choices, scale)[rows]
-    if (rows := is_interaction & np.isnan(values)).any():
-        weights = _weights(table, roles, rows, choices)
-        values[rows] = np.where(np.isnan(weights), DEFAULT_WEIGHTS[read.actions], weights)[rows]
-    return values
+    rows = is_interaction & np.isnan(values) & table.is_filled(roles.get("weight"))
+    if roles.get("weight") == roles.get("quantity"):
+        rows &= read.actions == 0
+    if rows.any():
+        values[rows] = _weights(table, roles["weight"], rows, choices)[rows]
+    return np.where(is_interaction & np.isnan(values), DEFAULT_WEIGHTS[read.actions], values)
 
 
 def _ratings(
-    table: Table, roles: Roles, rows: NDArray[np.bool_], choices: FileChoices, scale: Scale | None
+    table: Table, roles: Roles, rows: Mask, choices: FileChoices, scale: Scale | None
 ) -> Floats:
     if "rating" not in roles:
         table.refuse(rows, lambda row: "rating is missing")
@@ -84,14 +84,10 @@ def _ratings(
     return ratings
 
 
-def _weights(table: Table, roles: Roles, rows: NDArray[np.bool_], choices: FileChoices) -> Floats:
-    """NaN where there is none."""
-    if "weight" not in roles:
-        return np.full(len(rows), np.nan)
-    cells = table.columns[roles["weight"]]
-    weights = read_numbers(table, roles["weight"], choices.decimal)
+def _weights(table: Table, column: int, rows: Mask, choices: FileChoices) -> Floats:
+    cells, weights = table.columns[column], read_numbers(table, column, choices.decimal)
     table.refuse(
-        rows & cells.is_not_null().to_numpy() & ~((weights > 0) & (weights <= MAX_WEIGHT)),
+        rows & ~((weights > 0) & (weights <= MAX_WEIGHT)),
         lambda row: complaint(check_weight, cells[row]) or "weight is out of range",
     )
     return weights
@@ -102,8 +98,8 @@ def _times(table: Table, roles: Roles, choices: FileChoices) -> Floats:
         return np.full(len(table.numbers), np.nan)
     column = roles["timestamp"]
     if "clock" in roles:
-        clock = as_text(table.columns[roles["clock"]]).fill_null("")
-        table.columns[column] = as_text(table.columns[column]) + " " + clock
+        clock = table.texts(roles["clock"]).fill_null("")
+        table.columns[column] = table.texts(column) + " " + clock
     cells = table.columns[column]
     times = read_times(table, column, choices)
     table.refuse(

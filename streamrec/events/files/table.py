@@ -15,6 +15,7 @@ from streamrec.events.reasons import InvalidEvent
 
 Mask = NDArray[np.bool_]
 PARQUET_MAGIC = b"PAR1"
+TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _BLANKS = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-"]
 
 
@@ -49,9 +50,20 @@ class Table:
             self.report.note(f"rows {which} ({count:,}) are passed over")
         self.good &= ~rows
 
-    def is_blank(self, column: int) -> Mask:
+    def texts(self, column: int | None) -> pl.Series:
+        """All null where there is no such column."""
+        if column is None:
+            return pl.repeat(None, len(self.numbers), dtype=pl.String, eager=True)
+        return as_text(self.columns[column])
+
+    def is_filled(self, column: int | None) -> Mask:
+        if column is None:
+            return np.zeros_like(self.good)
+        return self.columns[column].is_not_null().to_numpy()
+
+    def is_blank(self, column: int | None) -> Mask:
         """Where a cell is empty, or has a word for that."""
-        return as_text(self.columns[column]).is_in(_BLANKS).fill_null(True).to_numpy()
+        return self.texts(column).is_in(_BLANKS).fill_null(True).to_numpy()
 
     def sample(self, column: int, size: int = 500) -> pl.Series:
         """Values from all over a column."""

@@ -11,24 +11,16 @@ from streamrec.events.files.table import Mask, Table
 
 def find_guests(table: Table, roles: Roles) -> Mask:
     """The rows that have no user, but something to stand in for one."""
-    is_guest = np.zeros_like(table.good)
-    for role in ("session", "order"):
-        if role in roles:
-            is_guest |= table.columns[roles[role]].is_not_null().to_numpy()
-    return (
-        is_guest & table.is_blank(roles["user"]) if "user" in roles and is_guest.any() else is_guest
-    )
+    is_guest = table.is_filled(roles.get("session")) | table.is_filled(roles.get("order"))
+    return is_guest & table.is_blank(roles.get("user")) if is_guest.any() else is_guest
 
 
 def read_users(table: Table, roles: Roles, rows: Mask, is_guest: Mask) -> NDArray[np.object_]:
     """A `visitor_key` for each of these rows."""
-    keys = _ids(table, roles, "user", rows & ~is_guest)
+    keys = read_ids(table, roles, "user", rows & ~is_guest)
     left = rows & is_guest & table.good
     for role in ("session", "order"):
-        if (
-            role in roles
-            and (here := left & table.columns[roles[role]].is_not_null().to_numpy()).any()
-        ):
+        if (here := left & table.is_filled(roles.get(role))).any():
             keys[here], left = read_sessions(table, roles, role, here), left & ~here
             table.report.note(
                 f"rows with no user ({here.sum():,}) are sessions, by {table.label(roles[role])}"
@@ -38,14 +30,6 @@ def read_users(table: Table, roles: Roles, rows: Mask, is_guest: Mask) -> NDArra
 
 def read_sessions(table: Table, roles: Roles, role: str, rows: Mask) -> NDArray[np.object_]:
     """The keys of just these rows."""
-    keys: NDArray[np.object_] = (
-        np.array(SESSION_MARK, object) + _ids(table, roles, role, rows)[rows]
+    return np.array(
+        [SESSION_MARK + one for one in read_ids(table, roles, role, rows)[rows]], object
     )
-    return keys
-
-
-def _ids(table: Table, roles: Roles, role: str, rows: Mask) -> NDArray[np.object_]:
-    if role in roles:
-        return read_ids(table, roles[role], role, rows)
-    table.refuse(rows, lambda row: f"{role} is missing")
-    return np.full(len(rows), "", object)
