@@ -18,7 +18,7 @@ from streamrec.cli.options.learner import start_from_option
 from streamrec.cli.options.log import log_options
 from streamrec.cli.options.model import GivenSettings, model_options
 from streamrec.cli.options.store import force_option, report_model, store_options
-from streamrec.cli.output import progress
+from streamrec.cli.output import notice, progress
 from streamrec.events.files.choices import FileChoices
 from streamrec.learner.settings import StartFrom
 from streamrec.log.opening import open_log
@@ -56,6 +56,8 @@ def command(
 
     from streamrec.checkpoint.header import Header
     from streamrec.events.columns import slice_batch
+    from streamrec.events.files.report import listed
+    from streamrec.events.limits import MAX_ATTRIBUTES
     from streamrec.learner.takeover import install, refuse_to_overwrite
     from streamrec.model.recommender import Recommender
 
@@ -67,10 +69,14 @@ def command(
         model = Recommender(given_settings.over(header.settings))
         items = load_items(items_file, file_choices) if items_file else None
         batch = load_events(file, file_choices, model.settings.scale, items)
+        left_out: list[str] = []
         with progress("Learning", len(batch)) as advance:
             for start in range(0, len(batch), _EVENTS_AT_ONCE):
-                model.learn_batch(some := slice_batch(batch, start, start + _EVENTS_AT_ONCE))
+                some = slice_batch(batch, start, start + _EVENTS_AT_ONCE)
+                left_out += model.learn_batch(some)
                 advance(len(some))
+        if left_out:
+            notice(f"Left out attributes past an item's {MAX_ATTRIBUTES}: {listed(left_out)}.")
         if not force:
             refuse_to_overwrite(opened, store)  # a running learner may have begun meanwhile
         with progress("Storing the model"):

@@ -58,6 +58,9 @@ def _involved(batch: EventBatch) -> dict[int, list[_Subject]]:
             if kind == Kind.ERASE_USER:  # a merged session goes with its user
                 merges = np.flatnonzero(batch.kinds == Kind.MERGE).tolist()
                 subjects |= {batch.items[at]: names[at] for at in merges if names[at] in erased}
+                for at in merges:
+                    if batch.items[at] in erased:
+                        involved.setdefault(at, []).append((kind, batch.items[at]))
             for at, name in enumerate(names):
                 if name in subjects:
                     involved.setdefault(at, []).append((kind, subjects[name]))

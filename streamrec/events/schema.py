@@ -114,7 +114,7 @@ SHAPES = {
     Kind.ITEM: Shape(
         ("item", "timestamp", *Description._fields), spare=("timestamp", "attributes")
     ),
-    Kind.ERASE_USER: Shape(("user", "timestamp"), spare=("timestamp",)),
+    Kind.ERASE_USER: Shape(("user", "timestamp"), _VISITOR, spare=("timestamp",)),
     Kind.REMOVE_ITEM: Shape(("item", "timestamp"), spare=("timestamp",)),
     Kind.PURGE: Shape((), public=False),
     Kind.RETRACT: Shape(_PAIR, _ORDER),

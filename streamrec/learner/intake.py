@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -73,7 +73,8 @@ class Intake:
         self.tally = Tally()
         self._model = model
         self._learner = ThreadPoolExecutor(1, "learn")
-        self._learning: deque[Future[None]] = deque()
+        self._learning: deque[Future[list[str]]] = deque()
+        self._logged_names = self._counted_values = 0  # of the ignored fields
 
     def take(
         self,
@@ -83,7 +84,8 @@ class Intake:
         sieve: Callable[[Records, Decoded], Decoded] | None = None,
     ) -> None:
         """Decode and learn. With `more_to_come`, learning overlaps the caller's next read."""
-        decoded = self._decode(records)
+        decoded = self.decoder.decode(records.values, records.times)
+        self._report_ignored()
         if sieve is not None:
             decoded = sieve(records, decoded)
         batch, tally = decoded.batch, self.tally
@@ -97,16 +99,17 @@ class Intake:
         if len(batch):
             self.learn(batch, in_background=more_to_come)
 
-    def _decode(self, records: Records) -> Decoded:
+    def _report_ignored(self, attributes: Iterable[str] = ()) -> None:
+        """What the decoder has ignored since the last call, and what the model has left out."""
         ignored = self.decoder.ignored
-        named, unusable = len(ignored.names), ignored.unusable
-        decoded = self.decoder.decode(records.values, records.times)
-        self.tally.unusable_fields += ignored.unusable - unusable
-        if news := self.decoder.ignored_fields(named):
+        for name in attributes:
+            ignored.add(f"attributes.{name}", is_known=True)
+        self.tally.unusable_fields += ignored.unusable - self._counted_values
+        if news := self.decoder.ignored_fields(self._logged_names):
             _log.warning(
                 "Events have fields that are unknown or cannot be used", ignored_fields=news
             )
-        return decoded
+        self._logged_names, self._counted_values = len(ignored.names), ignored.unusable
 
     def reject_unlearnable(self, records: Records) -> None:
         self.tally.count(records)
@@ -117,7 +120,7 @@ class Intake:
             if in_background:
                 self._learning.append(self._learner.submit(model.learn_batch, batch))
             else:
-                model.learn_batch(batch)
+                self._report_ignored(model.learn_batch(batch))
 
     def snapshot(self) -> State:
         with self.model() as model:
@@ -128,7 +131,7 @@ class Intake:
         """The model, once only `behind` batches are left to learn. A failure is a `ModelFault`."""
         try:
             while len(self._learning) > behind:
-                self._learning.popleft().result()
+                self._report_ignored(self._learning.popleft().result())
             yield self._model
         except MemoryError:  # no event's fault
             raise

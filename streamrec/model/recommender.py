@@ -25,6 +25,7 @@ from streamrec.events.fields import (
     check_rating,
     check_timestamp,
     check_weight,
+    past_limit,
     user_and_session,
     visitor_key,
 )
@@ -34,7 +35,7 @@ from streamrec.model.export import SLOT_KINDS
 from streamrec.model.filters import Id
 from streamrec.model.items.content import ContentFit
 from streamrec.model.learning import erasure_events, mending, merging
-from streamrec.model.learning.descriptions import describe, within_limit
+from streamrec.model.learning.descriptions import describe
 from streamrec.model.learning.learner import EVENTS_AT_ONCE, SHARES, Event, Learner
 from streamrec.model.learning.loop import Outcome, learn_events
 from streamrec.model.learning.upkeep import Upkeep
@@ -200,14 +201,22 @@ class Recommender(Predictor):
         if changes := said.attributes:
             with self._lock:
                 held = self._catalogue.attributes.of(self._item_row(name, 0))
-            if within_limit(held, changes) != changes:
+            if past_limit(held, changes):
                 raise InvalidInput(f"an item may have {MAX_ATTRIBUTES} attributes")
         self._learn_event(schema.Event("item", item=name, **said._asdict()))
 
-    def erase_user(self, user: Id, timestamp: Any = None) -> None:
-        """Forget a user and their merged sessions. Their part in the factors lasts to a `purge`."""
-        time = check_timestamp(timestamp)
-        self._learn_event(schema.Event("erase_user", user=check_id(user, "user"), timestamp=time))
+    def erase_user(
+        self, user: Id | None = None, timestamp: Any = None, *, session: Id | None = None
+    ) -> None:
+        """Forget a user and their merged sessions, or one session.
+
+        Their part in the factors lasts to a `purge`.
+        """
+        if user is not None and session is not None:
+            raise InvalidInput("erase a user or a session, not both at once")
+        event = schema.Event("erase_user", timestamp=check_timestamp(timestamp))
+        event.user, event.session = user_and_session(_visitor(user, session))
+        self._learn_event(event)
 
     def remove_item(self, item: Id, timestamp: Any = None) -> None:
         """Forget an item and its ratings, but for those dated after `timestamp`."""
@@ -227,14 +236,16 @@ class Recommender(Predictor):
             self._change(self._adopt(news))
         return bool(news.times)
 
-    def learn_batch(self, batch: EventBatch) -> None:
-        """Learn events that have been checked already."""
-        self._change(self._learn_batch(batch, None))
+    def learn_batch(self, batch: EventBatch) -> list[str]:
+        """Learn checked events. Returns the names of the attributes that found their item full."""
+        left_out: list[str] = []
+        self._change(self._learn_batch(batch, None, left_out))
+        return left_out
 
     def prequential(self, batch: EventBatch) -> NDArray[Any]:
         """Learn the events, predicting each rating first. Other events get NaN."""
         made = np.full(len(batch), np.nan, Prequential.dtype)
-        self._change(self._learn_batch(batch, made))
+        self._change(self._learn_batch(batch, made, []))
         made[batch.kinds != Kind.RATE] = np.nan
         return made
 
@@ -333,7 +344,9 @@ class Recommender(Predictor):
         self._upkeep.learn_inbox(0)
         yield
 
-    def _learn_batch(self, batch: EventBatch, made: NDArray[Any] | None) -> Steps:
+    def _learn_batch(
+        self, batch: EventBatch, made: NDArray[Any] | None, left_out: list[str]
+    ) -> Steps:
         start, slot_kinds = 0, _SLOT_KINDS[batch.kinds]
         for rare in [*np.flatnonzero(slot_kinds == EMPTY).tolist(), len(batch)]:
             for first in range(start, rare, EVENTS_AT_ONCE):
@@ -341,7 +354,7 @@ class Recommender(Predictor):
                 self._learn_run(batch, run, slot_kinds[run], made)
                 yield
             if rare < len(batch):
-                self._learn_rare(batch, rare)
+                self._learn_rare(batch, rare, left_out)
                 yield
             start = rare + 1
 
@@ -365,12 +378,13 @@ class Recommender(Predictor):
         if made is not None:
             made[run] = inbox.array[[*Prequential.fields]][:count]
 
-    def _learn_rare(self, batch: EventBatch, at: int) -> None:
+    def _learn_rare(self, batch: EventBatch, at: int, left_out: list[str]) -> None:
         upkeep, time = self._upkeep, float(batch.timestamps[at])
         self._model.totals.events += 1
         match kind := Kind(batch.kinds[at]):
             case Kind.ITEM:
-                describe(upkeep, batch.items[at], batch.descriptions.get(at) or Description(), time)
+                said = batch.descriptions.get(at) or Description()
+                left_out += describe(upkeep, batch.items[at], said, time)
             case Kind.ERASE_USER:
                 erasure_events.erase_user(upkeep, batch.users[at], time)
             case Kind.REMOVE_ITEM:

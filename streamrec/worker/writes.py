@@ -8,6 +8,7 @@ import numpy as np
 from streamrec.api import MAX_EVENTS, WriteAnswer
 from streamrec.events.columns import batch_from_events, line_counts
 from streamrec.events.encoder import Messages, encode_events
+from streamrec.events.fields import Attributes, past_limit
 from streamrec.events.limits import MAX_MESSAGE_BYTES
 from streamrec.events.ordering import for_the_log
 from streamrec.events.parsing import parse_body
@@ -43,9 +44,26 @@ class Writes:
         if not events:
             return WriteAnswer(0, wait, replica.version)
         self._check_topic()
+        self._note_full_items(events, ignored)
         offsets = self._log.append(self._settings.write_topic, *_messages(events))
         applied = wait and self._reached(offsets)
         return WriteAnswer(len(events), applied, replica.version, [*ignored.names])
+
+    def _note_full_items(self, events: list[Event], ignored: Ignored) -> None:
+        """Name the attributes that the learner will leave out, as far as this worker can tell."""
+        held: dict[str, Attributes] = {}
+        for event in events:
+            if event.type == "remove_item" and event.item:
+                held[event.item] = {}
+            elif event.attributes and event.item:
+                if event.item not in held:
+                    with self._replica.lock:
+                        held[event.item] = self._replica.loaded().item(event.item).attributes
+                excess = past_limit(held[event.item], event.attributes)
+                merged = held[event.item] | event.attributes | dict.fromkeys(excess)
+                held[event.item] = {name: one for name, one in merged.items() if one is not None}
+                for name in excess:
+                    ignored.add(f"attributes.{name}")
 
     def _check_topic(self) -> None:
         """Events that we accept into a topic that the learner does not read would be lost."""

@@ -50,6 +50,20 @@ def test_ignored_fields_are_logged_once_and_unusable_ones_counted(embedded):
     embedded.wait_until(lambda: metric(port, "ignored_fields_total") == 2)
 
 
+def test_attributes_that_find_their_item_full_are_logged_and_counted(embedded):
+    port, item = free_port(), {"type": "item", "item": "b"}
+    with capture_logs() as logged:
+        embedded.learner(metrics_port=port)
+        embedded.publish([item | {"attributes": {f"a{n}": n for n in range(256)}}])
+        embedded.publish([item | {"attributes": {"a0": 7, "more": 1}}] * 2)
+        embedded.learned(3)
+    assert [name for line in logged for name in line.get("ignored_fields", ())] == [
+        "attributes.more"
+    ]
+    embedded.wait_until(lambda: metric(port, "ignored_fields_total") == 2)
+    assert embedded.model().item("b").attributes["a0"] == 7
+
+
 def test_each_is_rejected_with_its_reason_and_offset(pipeline):
     port = free_port()
     pipeline.learner(model={"scale": (1, 5)}, metrics_port=port)
@@ -111,11 +125,12 @@ def test_an_event_on_which_the_model_fails_is_found_and_rejected(embedded, monke
     learn_batch = Recommender.learn_batch
 
     def failing(model, batch):
-        learn_batch(model, batch)
+        left_out = learn_batch(model, batch)
         if "poison" in batch.users:
             if fault == "an error":
                 raise ZeroDivisionError
             model._model.learned.noise = np.nan
+        return left_out
 
     monkeypatch.setattr(Recommender, "learn_batch", failing)
     poison = EVENTS[0] | {"user": "poison"}

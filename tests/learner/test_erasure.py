@@ -121,6 +121,17 @@ def test_a_merged_session_leaves_the_embedded_files_with_its_user(embedded):
         assert embedded.model().counts().interactions == 2
 
 
+def test_a_session_that_never_logged_in_leaves_the_embedded_files(embedded):
+    session, folder = "visit-5c1e77", embedded.settings.log.data
+    order = {"type": "interact", "session": session, "items": ["i1", "i2"], "timestamp": START}
+    embedded.publish([order, order | {"session": "another-visit"}, order | {"weight": -1}])
+    embedded.learner(erase_within=2)
+    assert embedded.drained().counts().interactions == 4
+    embedded.publish([{"type": "erase_user", "session": session}])
+    embedded.wait_until(lambda: session.encode() not in in_files(folder))
+    assert embedded.model().counts().interactions == 2 and b"another-visit" in in_files(folder)
+
+
 def test_the_user_leaves_the_embedded_files_though_the_learner_restarts(embedded):
     learner, folder = with_the_user(embedded), embedded.settings.log.data
     assert len(traces(in_files(folder))) >= 3

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streamrec import ModelSettings, Recommender
+from streamrec.errors import InvalidInput
 from streamrec.model.learning import upkeep
 from streamrec.model.predictor import Predictor
 from streamrec.model.storage.records import Item
@@ -259,3 +260,49 @@ def test_merged_ratings_are_those_of_a_user_who_was_known_all_along():
         merged.merge(session, f"u{session % 23}")
     assert all(merged.ratings(f"u{n}") == known.ratings(f"u{n}") for n in range(23))
     assert merged.counts().users == known.counts().users
+
+
+def test_five_accounts_gain_no_reach_from_a_new_session_each_time():
+    random, model = np.random.default_rng(0), Recommender()
+    appeal = np.arange(1, 301) ** -0.8
+    for order in range(1500):
+        bought = random.choice(300, 3, p=appeal / appeal.sum(), replace=False)
+        model.interact(f"u{order % 300}", items=bought, timestamp=NOW - 3600 * (1500 - order))
+    for visit in range(1500):
+        order = [visit // 5 % 10, "planted"]
+        model.interact(session=visit, items=order, action="purchase", timestamp=NOW + visit)
+        model.merge(visit, f"account{visit % 5}", NOW + visit)
+    lists = [[entry.item for entry in model.recommend(f"u{n}")] for n in range(300)]
+    assert np.mean(["planted" in one for one in lists]) < 0.1
+
+
+def test_a_visitor_who_never_logged_in_is_erased_here_and_in_any_older_model():
+    model = two_shelves()
+    model.interact("visit-77", "tea-1", timestamp=NOW)
+    model.interact(session="visit-77", items=["tea-1", "tea-2"], timestamp=NOW)
+    older, before = Recommender.restore(model.snapshot()), model.counts().interactions
+    with pytest.raises(InvalidInput):
+        model.erase_user("visit-77", session="visit-77")
+    model.erase_user(session="visit-77", timestamp=NOW + 1)
+    older.adopt(model.erasures())
+    for one in (model, older):
+        one.interact(session="visit-77", item="tea-1", timestamp=NOW)
+        assert (items_of(one, session="visit-77"), items_of(one, "visit-77")) == ([], ["tea-1"])
+        assert one.counts().interactions == before - 2
+        assert stored_bytes(one).count(b"visit-77") == 1  # the user of that name
+
+
+def test_erasing_a_merged_session_leaves_its_user_alone():
+    model = Recommender()
+    model.interact(session="visit-77", item="mug", timestamp=NOW)
+    model.merge("visit-77", "ann", NOW + 1)
+    older = Recommender.restore(model.snapshot())
+    model.erase_user(session="visit-77", timestamp=NOW + 2)
+    older.adopt(model.erasures())
+    for one in (model, older, Recommender.rebuilt(model, model.settings)):
+        assert b"visit-77" not in stored_bytes(one)
+        one.merge("visit-77", "ann", NOW + 1)
+        one.interact(session="visit-77", item="pan", timestamp=NOW + 3)
+        assert (items_of(one, "ann"), items_of(one, session="visit-77")) == (["mug"], ["pan"])
+        one.erase_user("ann")
+        assert (items_of(one, "ann"), items_of(one, session="visit-77")) == ([], ["pan"])

@@ -57,6 +57,16 @@ def test_ignored_fields_are_named_and_the_events_learned(local, name):
     assert local.client.recommend(name).source == "personal"
 
 
+def test_attributes_that_find_their_item_full_are_named(local, name):
+    def ignored(*changes):
+        events = [{"type": "item", "item": name, "attributes": some} for some in changes]
+        return local.http.post("/v1/events?wait=true", json=events).json().get("ignored_fields", [])
+
+    assert ignored({f"a{n}": n for n in range(256)}, {"a0": 7, "b": 1}) == ["attributes.b"]
+    assert ignored({"c": 1}, {"a0": None, "d": 1}) == ["attributes.c"]
+    assert local.client.item(name).attributes.keys() & {"a0", "b", "c", "d"} == {"d"}
+
+
 def test_a_write_is_accepted_once_the_log_holds_it(local):
     response = local.http.post("/v1/events", json={"user": 42, "item": "love1", "rating": "4"})
 

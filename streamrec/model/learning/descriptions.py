@@ -3,18 +3,18 @@
 import math
 
 from streamrec.events.batch import Description
-from streamrec.events.fields import Attributes
-from streamrec.events.limits import MAX_ATTRIBUTES
+from streamrec.events.fields import past_limit
 from streamrec.model import clock
 from streamrec.model.factors.item_vectors import write_items
 from streamrec.model.learning.upkeep import Upkeep
 
 
-def describe(upkeep: Upkeep, name: str, description: Description, time: float) -> None:
+def describe(upkeep: Upkeep, name: str, description: Description, time: float) -> list[str]:
+    """Returns the names of the attributes for which the item has no room."""
     store, model, catalogue = upkeep.store, upkeep.store.model, upkeep.content.catalogue
     if time < model.items[store.item_ids.find(name)].erased_at:
         model.totals.outdated_events += 1
-        return
+        return []
     row = store.item_ids.rows.get(name) or store.item_ids.admit(name)
     store.item_ids.settle_returns(lambda _: True)
     if row >= model.sizes.items:
@@ -23,11 +23,12 @@ def describe(upkeep: Upkeep, name: str, description: Description, time: float) -
     title = held[0] if description.title is None else description.title or None
     tags = held[1] if description.tags is None else description.tags
     hidden = item.hidden if description.hidden is None else description.hidden
-    if description.attributes:
-        changes = within_limit(catalogue.attributes.of(row), description.attributes)
-        catalogue.attributes.update(row, changes)
+    excess = []
+    if changes := description.attributes:
+        excess = past_limit(catalogue.attributes.of(row), changes)
+        catalogue.attributes.update(row, changes | dict.fromkeys(excess))
         if item.described and (title, tags, hidden) == (*held, item.hidden):
-            return  # a change of stock or price leaves the item's row, and so the index, alone
+            return excess  # a change of stock or price leaves the item's row and the index alone
     item.described, item.hidden = True, hidden
     item.described_at = clock.trusted_present(model.clock) if math.isnan(time) else time
     if (title, tags) != held:
@@ -35,12 +36,4 @@ def describe(upkeep: Upkeep, name: str, description: Description, time: float) -
         if upkeep.content.describe(row):
             upkeep.rewrite_items()
     write_items(upkeep.learner.vectors, row, row + 1)
-
-
-def within_limit(held: Attributes, changes: Attributes) -> Attributes:
-    """The changes, but for the new names that would give the item more than it may have."""
-    if len(held) + len(changes) <= MAX_ATTRIBUTES:
-        return changes
-    names = [name for name, value in (held | changes).items() if value is not None]
-    excess = set(names[MAX_ATTRIBUTES:])
-    return {name: value for name, value in changes.items() if name not in excess}
+    return excess

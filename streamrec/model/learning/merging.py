@@ -8,10 +8,12 @@ from streamrec.model import clock
 from streamrec.model.learning import erasure, erasure_events
 from streamrec.model.learning.timing import MOMENT
 from streamrec.model.learning.upkeep import Upkeep
+from streamrec.model.ranking import linking
 from streamrec.model.storage import merges
 from streamrec.model.storage.changes import mark_row
-from streamrec.model.storage.history import in_time_order
-from streamrec.model.storage.records import User
+from streamrec.model.storage.history import Slots, in_time_order
+from streamrec.model.storage.records import Slot, User
+from streamrec.model.storage.store import Store
 from streamrec.model.storage.tables import Model
 
 
@@ -59,6 +61,7 @@ def _move_history(upkeep: Upkeep, session_row: int, user_row: int) -> None:
     model = upkeep.store.model
     session, user = model.users[session_row], model.users[user_row]
     slots = in_time_order(model, erasure.slots_of_user(model, session_row))
+    _unlink_known(upkeep.store, session_row, user_row, slots)
     events = erasure_events.events_of(model, slots)
     events["user"], events["source"] = user_row, slots
     if user.follows_erasure:
@@ -71,3 +74,20 @@ def _move_history(upkeep: Upkeep, session_row: int, user_row: int) -> None:
     erasure_noted = session.erased_at, session.follows_erasure
     model.users.array[session_row] = model.latest.array[session_row] = 0
     session.erased_at, session.follows_erasure = erasure_noted
+
+
+def _unlink_known(store: Store, session_row: int, user_row: int, slots: Slots) -> None:
+    """Take back the session's links of the items that the user knows, which are learned again as
+    repeats. Otherwise one account could build a heavy link, with a new session for each time."""
+    model = store.model
+    items, times = model.slots.column(Slot.item), model.slots.column(Slot.times)
+    choices = slots[times[slots] > 0]
+    if not len(choices):
+        return
+    is_known = np.isin(items[choices], items[erasure.slots_of_user(model, user_row)])
+    if is_known.any():
+        linking.unlink_user(store, session_row, choices)
+        new = choices[~is_known]
+        counted = times[new]
+        linking.link_stored(store, new, model.totals.age)
+        times[new] = counted  # a rating stays the choice that it was, though the scale has moved
