@@ -13,6 +13,7 @@ MAX_ATTRIBUTE_NUMBER = 2**53  # either side of zero; whole numbers are exact up 
 MAX_ORDER_ITEMS = 4096
 MAX_MESSAGE_BYTES = 1 << 20
 MAX_NESTING = 256
+MAX_CONTAINERS = 500_000  # arrays and objects, in the body of a write
 
 # Epoch times are told apart by size. Seconds reach past the year 9999; from there on a number is
 # read as milliseconds, and likewise micro- and nanoseconds, each of which then starts in 1979.

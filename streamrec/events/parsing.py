@@ -1,18 +1,19 @@
 """JSON from outside, within the limits: one message, or the body of an HTTP write."""
 
-import re
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 from streamrec.events.fields import Scale
-from streamrec.events.limits import MAX_MESSAGE_BYTES, MAX_NESTING
+from streamrec.events.limits import MAX_CONTAINERS, MAX_MESSAGE_BYTES, MAX_NESTING
 from streamrec.events.reasons import InvalidEvent, Reason
 from streamrec.events.schema import PUBLIC_TYPES, Event, Ignored, check_event, unknown_type
 
 _BOM = b"\xef\xbb\xbf"
-_ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_IN, _OUT = b"\x01", b"\xff"  # as signed bytes, the change in depth at a bracket
+_AS_STEPS = bytes.maketrans(b"[{]}", _IN * 2 + _OUT * 2)
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _REGISTRY_HEADER = 5  # a zero byte, then the schema's id
 
 
@@ -39,8 +40,14 @@ def parse_body(
 ) -> list[Event]:
     """The one event, or the list of at most `most`, in an HTTP body: all of them or InvalidEvent.
 
-    The error's `reason` is TOO_LARGE for a list that is too long.
+    The error's `reason` is TOO_LARGE for a list that is too long, or a body of too many parts.
     """
+    # Building millions of empty lists would hold up the worker's queries for seconds.
+    if _most_containers(body) > MAX_CONTAINERS and _steps(body).count(_IN) > MAX_CONTAINERS:
+        raise InvalidEvent(
+            Reason.TOO_LARGE,
+            f"a request may hold {most:,} events, and {MAX_CONTAINERS:,} arrays and objects",
+        )
     parsed = _parse_json(body)
     if not isinstance(parsed, list):
         return [_public_event(parsed, scale, ignored)]
@@ -57,10 +64,11 @@ def parse_body(
 
 def is_too_deep(text: bytes) -> bool:
     """Measured, since the depth at which a parser gives up depends on the caller's stack."""
-    if text.count(b"[") + text.count(b"{") <= MAX_NESTING:
+    if _most_containers(text) <= MAX_NESTING:
         return False
-    steps = (1 if bracket in b"[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub(b"", text))
-    return any(depth > MAX_NESTING for depth in accumulate(steps))
+    steps = _steps(text)
+    read = memoryview(steps)[: 2 * steps.count(_IN)]  # by then, a parser has ended or given up
+    return max(accumulate(read.cast("b")), default=0) > MAX_NESTING
 
 
 def is_utf8(text: bytes) -> bool:
@@ -69,6 +77,17 @@ def is_utf8(text: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
+
+
+def _most_containers(text: bytes) -> int:
+    return text.count(b"[") + text.count(b"{")
+
+
+def _steps(text: bytes) -> bytes:
+    """`_IN` or `_OUT` for each bracket outside the strings."""
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_AS_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    return b"".join(marks.split(b'"')[::2])
 
 
 def _public_event(fields: Any, scale: Scale | None, ignored: Ignored | None) -> Event:

@@ -309,7 +309,7 @@ def test_an_http_body_is_one_event_or_a_list_and_all_or_none():
         (b"[%s,%s]" % (message(), message(rating=9)), 2, "position 1: rating 9 is outside"),
         (b"[%s,%s]" % (message(), message()), 1, "may hold 1 events"),
         (PURGE[1][0], 1, "type must be one of"),
-        (b"[" * 10**6, 1, "nested"),
+        (b"[" * 10**5, 1, "nested"),
     ]:
         with pytest.raises(InvalidEvent, match=complaint):
             parse_body(body, (1, 5), most)
