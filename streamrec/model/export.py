@@ -17,7 +17,7 @@ from streamrec.events.schema import ACTION_OF, Event
 from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.results import HeldEvent
 from streamrec.model.storage import merges
-from streamrec.model.storage.history import Slots, action_bits, in_time_order, owners
+from streamrec.model.storage.history import Slots, action_bits, in_time_order
 from streamrec.model.storage.records import (
     CHUNK_SLOTS,
     DISLIKED,
@@ -43,6 +43,8 @@ SLOT_KINDS = {
 _EVENT_KINDS = np.zeros(max(SLOT_KINDS.values()) + 1, np.uint8)
 _EVENT_KINDS[[*SLOT_KINDS.values()]] = [*SLOT_KINDS]
 _AT_ONCE = 100_000
+_MOST_PERIODS = 256  # so that a byte names one
+_SAMPLE_STEP = 101  # prime, so that it meets every place in a chunk
 
 
 def stored_events(store: Store, catalogue: Catalogue) -> Iterator[EventBatch]:
@@ -63,9 +65,11 @@ def stored_events(store: Store, catalogue: Catalogue) -> Iterator[EventBatch]:
                 for row in described[start : start + _AT_ONCE]
             ]
         )
-    slots = _held(store, np.flatnonzero(~model.users.column(User.erased)[owners(model)]))
-    for start in range(0, len(slots), _AT_ONCE):
-        yield _events_in(store, slots[start : start + _AT_ONCE])
+    for period in _periods(store):
+        users = model.chunks.column(Chunk.user)[period // CHUNK_SLOTS]
+        slots = _held(store, period[~model.users.column(User.erased)[users]])
+        for start in range(0, len(slots), _AT_ONCE):
+            yield _events_in(store, slots[start : start + _AT_ONCE])
     if len(merged := _merge_events(store, np.arange(1, model.sizes.merges))):
         yield merged
 
@@ -83,6 +87,24 @@ def history_of(store: Store, key: str) -> list[HeldEvent]:
     events = events_from_batch(concatenate([_events_in(store, _held(store, slots)), logins]))
     held = convert(events, list[HeldEvent], from_attributes=True)
     return sorted(held, key=lambda event: event.timestamp or 0)
+
+
+def _periods(store: Store) -> Iterator[NDArray[np.intp]]:
+    """All slots, in periods of about equal size. Sorting them at once would double the memory."""
+    times = store.model.slots.column(Slot.time)[: store.model.sizes.chunks * CHUNK_SLOTS]
+
+    def keys(start: int, stop: int, step: int = 1) -> NDArray[np.complex128]:
+        """Complex numbers sort as pairs do, so even a history with one timestamp is split."""
+        slots = np.arange(start, min(stop, len(times)), step)
+        return np.asarray(times[slots] + 1j * slots)
+
+    count = min(len(times) // _AT_ONCE + 1, _MOST_PERIODS)
+    sample = np.sort(keys(0, len(times), _SAMPLE_STEP))
+    starts = sample[np.arange(1, count) * len(sample) // count]
+    periods = np.empty(len(times), np.uint8)
+    for at in range(0, len(times), _AT_ONCE):
+        periods[at : at + _AT_ONCE] = starts.searchsorted(keys(at, at + _AT_ONCE))
+    return (np.flatnonzero(periods == period) for period in range(count))
 
 
 def _held(store: Store, slots: NDArray[np.intp]) -> Slots:
