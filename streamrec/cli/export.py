@@ -69,11 +69,12 @@ def _export(table: str, file: Path, store: StoreSettings, as_json: bool, **rules
     from streamrec.checkpoint.reader import load_undamaged
     from streamrec.cli.exports import tables
     from streamrec.cli.exports.writing import write_table
+    from streamrec.compiled.notices import announcing_compiles
     from streamrec.drafts import draft_of
     from streamrec.model.predictor import Predictor
 
     interrupt_on_sigterm()  # so that the draft is removed
-    with draft_of(file) as draft, progress(f"Writing {file}"):
+    with announcing_compiles(notice), draft_of(file) as draft, progress(f"Writing {file}"):
         with open_store(store) as opened:
             loaded = load_undamaged(opened, store, Predictor.restore)
         written = write_table(getattr(tables, table)(loaded.model, **rules), draft)

@@ -55,13 +55,14 @@ def command(
     from msgspec.structs import replace
 
     from streamrec.checkpoint.header import Header
+    from streamrec.compiled.notices import announcing_compiles
     from streamrec.events.columns import slice_batch
     from streamrec.events.files.report import listed
     from streamrec.events.limits import MAX_ATTRIBUTES
     from streamrec.learner.takeover import install, refuse_to_overwrite
     from streamrec.model.recommender import Recommender
 
-    with open_store(store) as opened:
+    with announcing_compiles(notice), open_store(store) as opened:
         opened.check()
         header = (None if force else refuse_to_overwrite(opened, store)) or Header()
         if start_from is not None:  # now, so that `latest` misses nothing sent during the import

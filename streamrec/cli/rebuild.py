@@ -15,7 +15,7 @@ from streamrec.cli.options.learner import parse_time
 from streamrec.cli.options.log import log_options
 from streamrec.cli.options.model import GivenSettings, model_options
 from streamrec.cli.options.store import report_model, store_options
-from streamrec.cli.output import progress
+from streamrec.cli.output import notice, progress
 from streamrec.learner.spans import OffsetSpan, Spans
 from streamrec.log.opening import open_log
 from streamrec.log.settings import LogSettings
@@ -75,11 +75,12 @@ def command(
         tuple(_offset_span(text, log.topics[0]) for text in skip_offsets),
     )
 
+    from streamrec.compiled.notices import announcing_compiles
     from streamrec.learner import rebuild
     from streamrec.learner.takeover import install
 
     skipped = None
-    with open_store(store) as opened:
+    with announcing_compiles(notice), open_store(store) as opened:
         opened.check()
         if from_backup or replay or any(spans):
             with progress("Preparing"):

@@ -8,6 +8,7 @@ import structlog
 
 from streamrec.checkpoint.errors import Superseded
 from streamrec.checkpoint.opening import open_store
+from streamrec.compiled.notices import announcing_compiles
 from streamrec.errors import StreamrecError
 from streamrec.learner.intake import ModelFault
 from streamrec.learner.interpreter import tuned_interpreter
@@ -62,9 +63,8 @@ class _Learner:
         self._retry(store.check)
         model_settings = self._retry(partial(check_settings, store, settings))
         self._retry(self._prepare_topics)
-        if not warmup.is_compiled():
-            _log.info("Compiling the model's kernels; only the first start takes this long")
-        warmup.warm_up(model_settings)
+        with announcing_compiles(_log.info):
+            warmup.warm_up(model_settings)
         with tuned_interpreter():
             while lease := self._wait_for_lease():
                 self._hold(lease)

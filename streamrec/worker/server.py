@@ -14,9 +14,10 @@ from granian.server.embed.asyncio import Server
 
 from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.settings import StoreSettings
+from streamrec.compiled.notices import announcing_compiles
 from streamrec.log.opening import open_log
 from streamrec.log.settings import LogSettings
-from streamrec.model.warmup import is_compiled, warm_up
+from streamrec.model.warmup import warm_up
 from streamrec.monitoring.tally import Tally
 from streamrec.worker.access import guard_for
 from streamrec.worker.http import HttpApp
@@ -55,9 +56,8 @@ def run_process(
 
     The port opens once the store has been tried, or with `await_model` once it has given a model.
     """
-    if not is_compiled():
-        logger.info("Compiling the model's kernels; only the first run does this")
-    warm_up(learning=False)
+    with announcing_compiles(logger.info):
+        warm_up(learning=False)
     gc.freeze()  # a full collection of numba's objects would hold up the queries
     sys.setswitchinterval(_SWITCH_SECONDS)
 

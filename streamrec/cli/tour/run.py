@@ -55,7 +55,7 @@ def run_demo(
         )
     with open_log(log) as event_log:
         event_log.ensure_topics([log.write_topic])  # an unreachable server shows before the wait
-        _compile()
+        _compile(material.settings)
         learner = LearnerSettings(log, store, material.settings)
         with (
             running(learner, worker, _LOGGING) as pipeline,
@@ -83,14 +83,15 @@ def run_demo(
                 _serve_on(material.later, event_log, log.write_topic, pipeline)
 
 
-def _compile() -> None:
+def _compile(settings: dict[str, Any]) -> None:
     """Once here, rather than in the learner and the worker at the same time."""
+    from streamrec.compiled.notices import announcing_compiles
+    from streamrec.model.settings import ModelSettings
     from streamrec.model.warmup import is_compiled, warm_up
 
-    if not is_compiled():
-        notice("First run: compiling the numeric kernels. It takes a minute or two, and only once.")
-        with progress("Compiling"):
-            warm_up()
+    if not is_compiled() or settings.keys() - {"scale"}:  # another rank may need its own kernels
+        with announcing_compiles(notice), progress("Compiling"):
+            warm_up(ModelSettings(**settings))
 
 
 def _stream(
