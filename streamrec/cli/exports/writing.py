@@ -11,7 +11,7 @@ from streamrec.errors import StreamrecError
 
 # What a spreadsheet would calculate. It counts behind apostrophes too, so that taking one off
 # always gives the text back.
-_FORMULA = r"^'*\s*[=+\-@]"
+_FORMULA = r"^'*\s*[=+\-@＝＋－＠]"  # some locales read the full-width signs alike
 _NEGATIVE_NUMBER = r"^-[1-9][0-9]{0,14}$"  # as an id, a spreadsheet shows it unchanged
 
 

@@ -66,7 +66,7 @@ def read_delimited(text: bytes, score: HeaderScore, report: Report) -> Table:
         frame = _without_repeated_header(frame, names, report)
     frame = _without_total(frame, report)
     if ",".join(names or ()) in _EXPORTED:
-        frame = frame.with_columns(cells.str.replace(r"^'('*\s*[=+\-@])", "${1}"))
+        frame = frame.with_columns(cells.str.replace(r"^'('*\s*[=+\-@＝＋－＠])", "${1}"))
 
     *columns, beyond = frame.select(cells).get_columns()
     table = Table(names, columns, frame["line"].to_numpy(), report, layout.separator)
