@@ -250,11 +250,6 @@ class ItemAnswer(ItemDetails, kw_only=True):
         return cls(*astuple(details), version=version)
 
 
-class PredictManyAnswer(Struct):
-    predictions: list[Prediction]
-    version: str
-
-
 class Listing(Struct, Generic[T]):
     """An answer that can be used as the list in its first field."""
 
@@ -270,6 +265,11 @@ class Listing(Struct, Generic[T]):
     def _entries(self) -> list[T]:
         entries: list[T] = getattr(self, self.__struct_fields__[0])
         return entries
+
+
+class PredictManyAnswer(Listing[Prediction]):
+    predictions: list[Prediction]
+    version: str
 
 
 class RecommendAnswer(Listing[Recommendation]):
@@ -302,7 +302,7 @@ class RatingsAnswer(Listing[StoredRating]):
     version: str
 
 
-class ConceptsAnswer(Struct):
+class ConceptsAnswer(Listing[Concept]):
     concepts: list[Concept]
     version: str
 

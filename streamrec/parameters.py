@@ -11,11 +11,14 @@ from msgspec import inspect
 
 from streamrec.api import MAX_RULE_BYTES, Query
 from streamrec.errors import InvalidInput
+from streamrec.events.fields import ACTIONS
 
 Q = TypeVar("Q", bound=Query)
 
 _BOOLEANS = ("true", "false", "1", "0")
 _WORD = re.compile(r'[^\s,"\[\]]+')
+_UNKNOWN_PARAMETER = re.compile(r"Object contains unknown field `[^`]*`")
+_UNKNOWN_ACTION = re.compile(r"Invalid enum value .* - at `\$\.include_seen\[\d\]`")
 
 
 class Form(Enum):
@@ -69,7 +72,7 @@ def _form(parts: list[inspect.Type]) -> Form:
 
 
 class QueryDecoder(Generic[Q]):
-    """Raises `InvalidInput` or `msgspec.ValidationError`, which name the parameter."""
+    """Raises `InvalidInput`, which names the parameter, or `msgspec.DecodeError` for bad JSON."""
 
     def __init__(self, query_type: type[Q]) -> None:
         self._type = query_type
@@ -89,7 +92,10 @@ class QueryDecoder(Generic[Q]):
             for name, rule in msgspec.structs.asdict(self._decode_unread(text)).items():
                 if len(rule) > MAX_RULE_BYTES:
                     raise InvalidInput(f"`{name}` may hold {MAX_RULE_BYTES:,} bytes")
-        return self._decode(text)
+        try:
+            return self._decode(text)
+        except msgspec.ValidationError as error:
+            raise self._with_choices(error) from None
 
     def from_url(self, query_string: str) -> Q:
         pairs = []
@@ -113,7 +119,19 @@ class QueryDecoder(Generic[Q]):
         for name, read in self._readers:
             if name in fields:
                 fields[name] = read(name, fields[name])
-        return msgspec.convert(fields, self._type, strict=False)
+        try:
+            return msgspec.convert(fields, self._type, strict=False)
+        except msgspec.ValidationError as error:
+            raise self._with_choices(error) from None
+
+    def _with_choices(self, error: msgspec.ValidationError) -> InvalidInput:
+        """msgspec names a misspelt word, but not the words that would do."""
+        message = str(error)
+        if _UNKNOWN_PARAMETER.fullmatch(message):
+            message += f"; the parameters are: {', '.join(self._type.__struct_fields__) or 'none'}"
+        elif _UNKNOWN_ACTION.fullmatch(message):
+            message += f"; the actions are: {', '.join(ACTIONS)}"
+        return InvalidInput(message)
 
 
 def _read_json(name: str, text: str) -> Any:

@@ -1,6 +1,8 @@
 """A client's values into JSON, and a worker's JSON into answers or errors."""
 
+import json
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import msgspec
@@ -31,6 +33,16 @@ def encode(value: object) -> bytes:
         return _encoder.encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"The request cannot be written as JSON: {error}") from None
+
+
+def finite(name: str, rule: object) -> Any:
+    """JSON has no NaN or infinity. They would be sent as null, which means "has no value"."""
+    try:
+        plain = msgspec.to_builtins(rule, builtin_types=[Decimal], enc_hook=_plain)
+        json.dumps(plain, allow_nan=False, default=float)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInput(f"`{name}` cannot be written as JSON: {error}") from None
+    return plain
 
 
 def read_answer(data: bytes, answer_type: type[A], location: str) -> A:

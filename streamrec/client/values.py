@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from streamrec.client.answers import finite
 from streamrec.errors import InvalidInput
-from streamrec.events.fields import check_id, check_rating, check_timestamp
+from streamrec.events.fields import check_id, check_rating, check_timestamp, check_weight
 
 
 def as_sent(field: str, value: Any) -> Any:
@@ -34,9 +35,11 @@ def _pairs(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[str | None, str]]:
 _WRITERS: Mapping[str, Callable[[Any], Any]] = {
     **{name: partial(check_id, name=name) for name in ("user", "session", "item")},
     **{name: partial(ids, name) for name in ("items", "only", "exclude", "tags")},
+    **{name: partial(finite, name) for name in ("where", "boost")},
     "pairs": _pairs,
     "ratings": partial(_by_item, "ratings", check_rating),
     "pin": partial(_by_item, "pin", lambda position: position),
+    "weight": check_weight,
     "timestamp": check_timestamp,
     "include_seen": lambda seen: [seen] if isinstance(seen, str) else seen,
 }

@@ -129,6 +129,7 @@ class Drift(Struct):
     hit_ratio: dict[str, float] = {}
 
 
+@tabular
 class Concept(Struct):
     """One singular direction, with the items at its two poles."""
 

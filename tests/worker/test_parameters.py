@@ -2,15 +2,18 @@
 
 import inspect
 import json
+import math
+from decimal import Decimal
 from urllib.parse import quote, quote_plus, urlencode
 
 import msgspec
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamrec import Client, Recommender, api
+from streamrec import Client, InvalidInput, Recommender, api
 from streamrec.cli.main import main
 from streamrec.cli.queries import NAMES
 from streamrec.events.fields import ACTIONS
@@ -108,12 +111,38 @@ def test_a_rule_has_a_variable_and_the_items_have_none():
         ("recommend ann --user bob", "`user`"),
         ("recommend --where {price:3}", "`where`"),
         ("recommend --include-seen=veiw", "include_seen"),
+        ("recommend --include-seen veiw,cart", "the actions are: view, cart"),
         ("rank a --where {}", "--where"),
     ],
 )
 def test_wrong_usage_is_named(line, named):
     done = CliRunner().invoke(main, line.split())
     assert done.exit_code == 2 and named in done.stderr
+
+
+@pytest.mark.parametrize("name", api.QUERIES)
+def test_a_misspelt_parameter_is_answered_with_the_right_ones(name):
+    query = api.QUERIES[name].query
+    decoder = QueryDecoder(query)
+    for read, text in [(decoder.from_url, "limit=3"), (decoder.from_json, b'{"limit": 3}')]:
+        with pytest.raises(InvalidInput, match="`limit`; the parameters are: ") as refusal:
+            read(text)
+        assert all(field in str(refusal.value) for field in query.__struct_fields__)
+
+
+@pytest.mark.parametrize("number", [math.nan, math.inf, np.float32("nan"), Decimal("NaN")])
+def test_the_client_never_sends_a_number_as_null(number):
+    with Client() as client, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(client, "_transport", None)  # so nothing can be sent
+        for name, rule in [
+            ("where", {"price": number}),
+            ("where", {"price": {"$nin": np.array([1, number])}}),
+            ("boost", [{"where": {"$not": {"price": number}}, "by": 2}]),
+        ]:
+            with pytest.raises(InvalidInput, match=name):
+                client.recommend(**{name: rule})
+        with pytest.raises(InvalidInput, match="weight"):
+            client.interact("ann", "mug", number)
 
 
 def test_the_rules_are_the_models():

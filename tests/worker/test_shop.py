@@ -160,6 +160,9 @@ def test_answers_become_data_frames(site):
     listed, history = site.client.recommend(USER), site.client.history(USER)
     assert pd.DataFrame(listed)["item"].tolist() == ids(listed)
     assert pd.DataFrame(history)["type"].tolist() == [one.type for one in history]
+    predicted, concepts = site.client.predict_many([(USER, POT)]), site.client.concepts()
+    assert pd.DataFrame(predicted)["std"].tolist() == [predicted.predictions[0].std]
+    assert pd.DataFrame(concepts)["energy"].tolist() == [one.energy for one in concepts.concepts]
 
 
 def test_a_visit_from_the_first_view_to_a_refund(site, name):

@@ -39,7 +39,7 @@ class QueryCommand(click.Command):
         """`--include-seen` takes the next word only if that is a value, and not a user."""
         spelt = list(args)
         for at, (word, following) in enumerate(zip(args, [*args[1:], ""], strict=False)):
-            is_value = following.partition(",")[0] in (*ACTIONS, "true", "false")
+            is_value = not {*ACTIONS, "true", "false"}.isdisjoint(following.split(","))
             if word == "--include-seen" and not (is_value or following.startswith("[")):
                 spelt[at] += "=true"
         return super().parse_args(ctx, spelt)
@@ -64,7 +64,7 @@ def read_query(query_type: type[Query], values: Mapping[str, Any]) -> dict[str, 
     try:
         query = QueryDecoder(query_type).from_pairs(_pairs(values))
         given: dict[str, Any] = msgspec.to_builtins(query)
-    except (InvalidInput, msgspec.ValidationError) as error:
+    except InvalidInput as error:
         raise click.UsageError(str(error)) from None
     return given
 
