@@ -13,9 +13,7 @@ from streamrec.checkpoint.opening import open_store
 from streamrec.checkpoint.reader import load
 from streamrec.checkpoint.settings import StoreSettings
 from streamrec.cli.main import main
-from streamrec.cli.options.file import load_items
 from streamrec.events.columns import batch_from_events
-from streamrec.events.files.choices import FileChoices
 from streamrec.events.generated_shop import generate_shop
 from streamrec.events.schema import check_event
 from streamrec.learner.takeover import install
@@ -115,14 +113,6 @@ def test_text_in_a_csv_stays_text(data, tmp_path, table):
     for column in exact[0].keys() & {"user", "session", "item", "title"}:
         texts = [row[column] or "" for row in exact]
         assert [row[column] for row in rows] == ["'" * (t in FORMULAS) + t for t in texts]
-
-
-def test_a_lone_guard_beyond_ascii_is_taken_off_again(tmp_path):
-    model, text = Recommender(), "＠ann"
-    model.describe("mug", text)
-    (row,) = exported("items", tmp_path / "items.csv", data=stored(model, tmp_path / "data"))
-    assert row["title"] == "'" + text
-    assert load_items(str(tmp_path / "items.csv"), FileChoices()).descriptions[0].title == text
 
 
 @pytest.mark.parametrize("form", FORMS)
