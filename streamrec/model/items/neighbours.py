@@ -7,14 +7,12 @@ change touches one link, and not the row.
 
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.hashing import mix
-from streamrec.compiled.vectors import prefetch
+from streamrec.compiled.vectors import assign, load, prefetch
 from streamrec.model.storage.changes import mark
-from streamrec.model.storage.records import BUCKET_LINKS, ROW_BUCKETS, Link, LinkRow
+from streamrec.model.storage.records import BUCKET_LINKS, LATEST_CHOICES, ROW_BUCKETS, Link, LinkRow
 from streamrec.model.storage.tables import Model
 
-REACH = 4  # a choice is linked with so many of the user's before it
-ROOM_FOR_AN_EVENT = (REACH + 1) * ROW_BUCKETS * BUCKET_LINKS  # links, if its rows all fill up
-_KEPT = 0.988  # of a row, at each event on its item: it rests on the last 80 or so
+ROOM_FOR_AN_EVENT = (LATEST_CHOICES + 1) * ROW_BUCKETS * BUCKET_LINKS  # if its rows all fill up
 _LARGEST_UNIT = 1e15  # leaves a single-precision weight room to grow
 _FRESH_POWER, _FRESH_AGE, _HEAD_START = 5, 1e5, 1000  # see `fresh_unit`
 _NONE_LEFT = 0.01  # of a link's weight: below it is rounding
@@ -53,11 +51,12 @@ def fetch(model: Model, item_row: int, other: int) -> None:
 
 
 @step
-def count_event(model: Model, item_row: int, weight: float) -> None:
+def count_event(model: Model, item_row: int, weight: float, memory: float) -> None:
+    """The row then rests on about its last `memory` events."""
     row = model.link_rows[item_row]
     row.events = max(row.events + weight, 0.0)
     if weight > 0:
-        kept = 1 - weight * (1 - _KEPT)
+        kept = 1 - weight / memory
         row.events, row.inflation = row.events * kept, unit(row) / kept - 1
     if row.inflation > _LARGEST_UNIT:
         _rescale(model, row, 1 / unit(row), 1.0)
@@ -70,6 +69,7 @@ def clear(model: Model, item_row: int) -> None:
     row = model.link_rows[item_row]
     _rescale(model, row, 0.0, 0.0)
     row.events = row.inflation = 0.0
+    assign(row.occasion.parts, load(model.link_rows[0].occasion.parts))
     mark(model.changed.link_rows, item_row)
 
 

@@ -5,7 +5,7 @@ A low rating adds nothing here, so it cannot raise an item in anybody's list.
 
 from streamrec.compiled.decorators import step
 from streamrec.model import clock
-from streamrec.model.items import neighbours, trends
+from streamrec.model.items import neighbours, occasions, trends
 from streamrec.model.learning.influence import Weights
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.ranking import linking, repeats
@@ -108,6 +108,7 @@ def _add_trend(learner: Learner, event: Event, item: Item, amount: float) -> flo
 
 @step
 def _link(learner: Learner, event: Event, slot: int) -> None:
-    model = learner.model
+    model, held = learner.model, learner.model.slots[slot]
+    occasions.note(model, learner.occasion, event.item, influence_of(held) / held.times**2)
     fresh = neighbours.fresh_unit(model.totals.age) * clock.timeliness(model.clock, event.time)
     linking.link(model, model.latest[event.user], slot, event.time, fresh, Pass.LIVE)

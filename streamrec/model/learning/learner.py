@@ -22,6 +22,7 @@ from streamrec.model.storage.chunk_lists import ChunkLists
 from streamrec.model.storage.covariance import Covariance
 from streamrec.model.storage.groups import Group
 from streamrec.model.storage.pairs import Pairs
+from streamrec.model.storage.records import Occasion
 from streamrec.model.storage.store import Store
 from streamrec.model.storage.tables import Model
 from streamrec.model.storage.weights import Context, FoldInWeights
@@ -63,6 +64,7 @@ class Learner(Tables):
     fold: FoldIn
     tuning: Tuning
     trends: Trends
+    occasion: Occasion  # of the event that is being learned
     ranker: Ranker
     trainer: Trainer
     matrices: Matrices

@@ -16,7 +16,8 @@ from streamrec.model.rating import fold_in, scale, tuning
 from streamrec.model.storage.records import EMPTY, RATED, UNRATED, Scale, Slot
 from streamrec.model.storage.weights import ERA_FADE
 
-_RATING_YOUTH, _LESSON_YOUTH = 700.0, 2_500.0  # events, after which every second one is sampled
+_RATING_YOUTH, _LESSON_YOUTH = 700.0, 7_000.0  # events, with which a sample's gap grows by one
+_FIRST_LESSON_GAP = 5.0  # the starting weights serve meanwhile
 _RATING_GAP, _LESSON_GAP = 32.0, 128.0  # at most, on average
 _SUSPICIOUS_GAP = 2.0  # while the error may be rising, to settle the matter sooner
 _SUSPICIOUS_LESSON_GAP = 8.0
@@ -54,7 +55,7 @@ def _sample_list(
         min(drift.age_of_era(model), model.totals.age - quality.changed_at),
     )
     gap = _SUSPICIOUS_LESSON_GAP if list_quality.is_suspicious(quality) else _LESSON_GAP
-    random *= min(1 + age / _LESSON_YOUTH, gap)
+    random *= min(_FIRST_LESSON_GAP + age / _LESSON_YOUTH, gap)
     boost = 1.0
     if user.visits and timing.begins_visit(user, event):
         boost = min(max((user.events + user.repeats) / user.visits / 2, 1.0), _VISIT_BOOST)

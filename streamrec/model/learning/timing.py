@@ -4,7 +4,7 @@ import math
 
 from streamrec.compiled.decorators import step
 from streamrec.model import clock
-from streamrec.model.items import trends
+from streamrec.model.items import occasions, trends
 from streamrec.model.learning.interactions import actions_with
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.storage import merges
@@ -65,8 +65,11 @@ def begins_visit(user: User, event: Event) -> bool:
 @step
 def begin(learner: Learner, event: Event, slot: int) -> None:
     """Before an event that is news is learned."""
+    model = learner.model
     trends.keep_time(learner.trends, event.time)
-    place_in_history(learner.model, event, slot)
+    delights = event.kind == INTERACTED or event.value >= model.scale.centre
+    occasions.describe(learner.occasion, model, model.users[event.user], event.time, delights)
+    place_in_history(model, event, slot)
 
 
 @step

@@ -16,6 +16,7 @@ from streamrec.compiled.tables import Singles
 from streamrec.compiled.vectors import dot, lanes, whole_lanes
 from streamrec.linalg.ridge import inner
 from streamrec.model.clock import fading
+from streamrec.model.items import occasions
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import repeats
 from streamrec.model.ranking.interests import Interests, Situation
@@ -107,6 +108,11 @@ def _since(e: Evidence) -> float:
     return _log(abs(e.interests.profile.subject.time - e.own.time) / 60)
 
 
+@inlined_step
+def _fit(e: Evidence, part: int) -> float:
+    return occasions.fit(e.interests.model.link_rows[e.row].occasion, e.interests.occasion, part)
+
+
 FEATURES = {
     "constant": Feature(lambda e: 1.0),
     # The neighbour table; see `Tally`.
@@ -164,6 +170,12 @@ FEATURES = {
             abs(e.item.features.popularity - e.user.usual_popularity) / 2 * (e.user.places > 0)
         )
     ),
+    # Whether it is chosen on occasions like this one.
+    "for_experience": Feature(lambda e: _fit(e, occasions.EXPERIENCE)),
+    "for_arrival": Feature(lambda e: _fit(e, occasions.ARRIVAL)),
+    "for_newcomer": Feature(lambda e: _fit(e, occasions.NEWCOMER)),
+    "for_hour": Feature(lambda e: _fit(e, occasions.MIDNIGHT) + _fit(e, occasions.MORNING)),
+    "delight": Feature(lambda e: 2 * _fit(e, occasions.DELIGHT)),
     # The user's situation, which is the same for all candidates.
     "no_history": Feature(lambda e: e.user.places == 0),
     "history": Feature(lambda e: _log(e.user.events) / 2),

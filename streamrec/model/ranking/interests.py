@@ -9,7 +9,7 @@ from streamrec.compiled.tables import Rows, Singles, Tables
 from streamrec.compiled.vectors import LANES, lanes, store
 from streamrec.linalg.ridge import inner, multiply
 from streamrec.model.clock import VISIT_PAUSE
-from streamrec.model.items import trends
+from streamrec.model.items import occasions, trends
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking.preference import Neutral, find_neutral, preference
 from streamrec.model.rating.fold_in import FoldIn, width_of
@@ -20,7 +20,7 @@ from streamrec.model.rating.profile import (
     entries_after,
     entry_at,
 )
-from streamrec.model.storage.records import INTERACTED
+from streamrec.model.storage.records import INTERACTED, Occasion
 from streamrec.model.storage.tables import TASTE_START, Model
 from streamrec.model.storage.weights import CONTENT_WIDTH, ItemFeatures
 
@@ -56,6 +56,7 @@ class Interests(Tables):
     fold: FoldIn
     neutral: Neutral
     situation: Situation
+    occasion: Occasion
     now: ItemFeatures  # the trends' clocks, and the model's age at the user's last event
     wanted: Annotated[Rows[Float32], RANKED_EVENTS]  # for each place; negative for a dislike
     # Directions, to be dotted with an item's activity, its content, or both and its taste.
@@ -82,6 +83,7 @@ def find(interests: Interests) -> None:
     interests.situation.places = min(profile.subject.entries, RANKED_EVENTS)
     _weigh_places(interests)
     _note_visit(interests)
+    occasions.describe(interests.occasion, model, profile.user[0], profile.subject.time, True)
     _note_usual_items(interests)
     multiply(interests.liking, 0.0)
     for lane in range(TASTE_START, width_of(model)):

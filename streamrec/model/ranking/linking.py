@@ -8,7 +8,7 @@ import numpy as np
 from streamrec.compiled.decorators import inlined_step, kernel, step
 from streamrec.model.clock import DAY
 from streamrec.model.items import neighbours, trends
-from streamrec.model.items.neighbours import REACH, ROOM_FOR_AN_EVENT
+from streamrec.model.items.neighbours import ROOM_FOR_AN_EVENT
 from streamrec.model.rating import scale
 from streamrec.model.storage.changes import mark
 from streamrec.model.storage.history import Slots, influence_of, is_disliked, is_held, owner, owners
@@ -23,7 +23,9 @@ from streamrec.model.storage.records import (
 from streamrec.model.storage.store import Store
 from streamrec.model.storage.tables import Model
 
-_BY_DISTANCE = np.arange(1, REACH + 1) ** -0.7
+_BY_DISTANCE = np.arange(1, LATEST_CHOICES + 1) ** -0.7
+# By a row. What is rated together follows the site's pages of the day, so it dates sooner.
+_INTERACTIONS_REMEMBERED, _RATINGS_REMEMBERED = 80.0, 28.0
 _ANOTHER_DAY = 0.5  # is what a link weighs if its two events are over a day apart
 _FREE_REPEATS, _MOST_LINKED_TIMES = 1.5, 8  # of a user's item: that weigh in full, and at all
 # A neighbour needs one user for so many of the row's item, up to five and a half.
@@ -50,16 +52,18 @@ def link(model: Model, latest: Latest, slot: int, time: float, fresh: float, how
     """Link a slot's item with the user's latest choices, and make it the latest."""
     held = model.slots[slot]
     weight = influence_of(held) * (how != Pass.LIVE or held.times < MOST_TIMES)
-    for earlier in latest.slots[:REACH]:
+    for earlier in latest.slots:
         neighbours.fetch(model, model.slots[earlier].item, held.item)
         neighbours.fetch(model, held.item, model.slots[earlier].item)
     if how != Pass.REFILL or model.link_rows[held.item].is_stale:
         events = weight * _repeat_weight(model, held, held, how)
-        neighbours.count_event(model, held.item, -events if how == Pass.SUBTRACT else events)
+        memory = _INTERACTIONS_REMEMBERED if held.kind == INTERACTED else _RATINGS_REMEMBERED
+        events = -events if how == Pass.SUBTRACT else events
+        neighbours.count_event(model, held.item, events, memory)
     reach = 0
     while reach < LATEST_CHOICES and model.slots[latest.slots[reach]].item != held.item:
         other = model.slots[latest.slots[reach]]
-        if reach < REACH and weight and other.times and is_held(model, other):
+        if weight and other.times and is_held(model, other):
             amount = weight * _BY_DISTANCE[reach] * _repeat_weight(model, held, other, how)
             amount *= _ANOTHER_DAY if abs(time - other.time) > DAY else 1.0
             if amount:

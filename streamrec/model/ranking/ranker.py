@@ -126,7 +126,7 @@ def score_candidates(ranker: Ranker) -> None:
     model, count = ranker.model, ranker.count.candidates
     for item_row in ranker.candidates[:count]:
         prefetch_whole(model.items, item_row)
-        prefetch(model.link_rows, item_row)
+        prefetch_whole(model.link_rows, item_row)
         prefetch(model.vectors, item_row * model.shape.width)
         prefetch(model.vectors, item_row * model.shape.width + LANES)
     for at in range(count):

@@ -10,7 +10,7 @@ from streamrec.model.ranking.marks import ALL_ITEMS
 from streamrec.model.ranking.ranker import Ranker, forget_evidence, score_at, score_candidates
 
 NOT_LISTED = 10**6
-_FIRST_RATE, _LAST_RATE = 0.0012, 0.0004
+_FIRST_RATE, _LAST_RATE = 0.0008, 0.0003
 _SETTLING = 1500  # lessons, after which the rate is halfway from the first to the last
 
 

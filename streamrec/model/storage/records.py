@@ -12,6 +12,7 @@ from streamrec.compiled.records import (
     CACHE_LINE,
     Flag,
     Float32,
+    Float32s,
     Float64,
     Float64s,
     Int16,
@@ -132,12 +133,17 @@ class Latest(Record):
     slots: Annotated[Int32s, (LATEST_CHOICES,)]  # of a user's choices, the last to arrive first
 
 
-class LinkRow(Record):
+class Occasion(Record):
+    parts: Annotated[Float32s, (6,)]  # see `items/occasions.py`
+
+
+class LinkRow(Record, padded_to=4):
     """An item's row of the neighbour table."""
 
     buckets: Annotated[Int32s, (ROW_BUCKETS,)]  # the first link of each
     events: Float32  # that its weights rest on
     inflation: Float32
+    occasion: Occasion
     size: UInt8  # in buckets
     is_stale: Flag  # an erased user has had a part in it
 
@@ -178,6 +184,8 @@ class Totals(Record):
     unpurged_erasures: Int64
     unswept_erasures: Int64
     era: Int64
+    occasions: Float64  # that the next is the running mean of
+    usual_occasion: Occasion
 
 
 class Clock(Record):
