@@ -22,7 +22,7 @@ from streamrec.model.ranking.interests import EXPERTS
 from streamrec.model.ranking.stored_network import STARTING_WEIGHTS, stored_experts
 
 SETS = MOVIELENS, MOVIETWEETINGS, RETAIL, DIGINETICA
-_ROUNDS, _FIRST_RATE, _LAST_RATE = 24, 0.0015, 0.00005
+_ROUNDS, _FIRST_RATE, _LAST_RATE = 30, 0.0012, 0.00007
 _RARE = 0.0005  # the share of chosen items that may lie outside each end of a feature's range
 
 

@@ -22,6 +22,7 @@ from streamrec.model.ranking import repeats
 from streamrec.model.ranking.interests import Interests, Situation
 from streamrec.model.ranking.tallies import UNSEEN_EVENTS, Tally
 from streamrec.model.storage.records import Item, Slot
+from streamrec.model.storage.weights import ItemFeatures
 
 
 class Evidence(NamedTuple):
@@ -63,6 +64,17 @@ def _share(e: Evidence, share: float) -> float:
 def _trend(stored: float, now: float, floor: float) -> float:
     """The logarithm of the count. The floor keeps a single event from being a trend."""
     return max(stored - now, floor) / 2
+
+
+@inlined_step
+def _slow_trend(e: Evidence, features: ItemFeatures) -> float:
+    return _trend(features.slow_trend, e.interests.now.slow_trend, -2)
+
+
+@inlined_step
+def _if_any(e: Evidence, value: float) -> float:
+    """For what means nothing unless the user has a history."""
+    return value if e.user.places else 0.0
 
 
 @inlined_step
@@ -154,9 +166,7 @@ FEATURES = {
     "medium_trend": Feature(
         lambda e: _trend(e.item.features.medium_trend, e.interests.now.medium_trend, 0.2), least=0
     ),
-    "slow_trend": Feature(
-        lambda e: _trend(e.item.features.slow_trend, e.interests.now.slow_trend, -2)
-    ),
+    "slow_trend": Feature(lambda e: _slow_trend(e, e.item.features)),
     "popularity": Feature(lambda e: e.item.features.popularity / 2 - 1),
     "bias": Feature(lambda e: e.item.features.bias, least=0.1),
     "new_to_user": Feature(lambda e: _born_after(e, e.interests.now.first_seen) > 0),
@@ -164,11 +174,20 @@ FEATURES = {
         lambda e: _log(max(-_born_after(e, e.interests.now.first_seen), 0)) / 3 - 1
     ),
     "item_age": Feature(lambda e: _log(-_born_after(e, e.interests.model.totals.age)) / 2 - 2),
-    "born_with_last": Feature(lambda e: _log(abs(_born_after(e, e.user.last_born))) / 2 - 2),
     "unfamiliar": Feature(
-        lambda e: (
-            abs(e.item.features.popularity - e.user.usual_popularity) / 2 * (e.user.places > 0)
-        )
+        lambda e: _if_any(e, abs(e.item.features.popularity - e.user.usual_popularity) / 2)
+    ),
+    # Beside the user's last item. A site's sorted pages put like next to like.
+    "born_with_last": Feature(lambda e: _log(abs(_born_after(e, e.user.last.first_seen))) / 2 - 2),
+    "born_after_last": Feature(
+        lambda e: _if_any(e, _born_after(e, e.user.last.first_seen) > 0) / 2
+    ),
+    "bias_gap": Feature(lambda e: _if_any(e, 2 * abs(e.item.features.bias - e.user.last.bias))),
+    "popularity_gap": Feature(
+        lambda e: _if_any(e, abs(e.item.features.popularity - e.user.last.popularity) / 2)
+    ),
+    "trend_gap": Feature(
+        lambda e: _if_any(e, abs(_slow_trend(e, e.item.features) - _slow_trend(e, e.user.last)))
     ),
     # Whether it is chosen on occasions like this one.
     "for_experience": Feature(lambda e: _fit(e, occasions.EXPERIENCE)),
@@ -180,6 +199,7 @@ FEATURES = {
     "no_history": Feature(lambda e: e.user.places == 0),
     "history": Feature(lambda e: _log(e.user.events) / 2),
     "pause": Feature(lambda e: _log(e.user.pause / 60) / 3),
+    "pace": Feature(lambda e: _log(e.user.pace) / 3),
     "absence": Feature(
         lambda e: _log(e.interests.model.totals.age - e.interests.now.first_seen) / 3
     ),
@@ -188,7 +208,7 @@ FEATURES = {
     "visit_events": Feature(lambda e: _log(e.user.visit_events)),
     "visits": Feature(lambda e: _log(e.user.visits)),
     "repeat_share": Feature(lambda e: 2 * e.user.repeat_share),
-    "last_popularity": Feature(lambda e: e.user.last_popularity / 2 - 1),
+    "last_popularity": Feature(lambda e: e.user.last.popularity / 2 - 1),
     "usual_popularity": Feature(lambda e: e.user.usual_popularity / 2 - 1),
     "usual_trend": Feature(lambda e: e.user.usual_trend / 2),
     "usual_bias": Feature(lambda e: e.user.usual_bias),

@@ -6,7 +6,7 @@ from typing import Annotated
 from streamrec.compiled.decorators import step
 from streamrec.compiled.records import Float32, Int64, Record
 from streamrec.compiled.tables import Rows, Singles, Tables
-from streamrec.compiled.vectors import LANES, lanes, store
+from streamrec.compiled.vectors import LANES, assign, lanes, load, store
 from streamrec.linalg.ridge import inner, multiply
 from streamrec.model.clock import VISIT_PAUSE
 from streamrec.model.items import occasions, trends
@@ -42,8 +42,8 @@ class Situation(Record):
     visit_events: Float32
     repeat_share: Float32
     dislike_share: Float32
-    last_popularity: Float32
-    last_born: Float32  # the model's age at its first choice
+    pace: Float32  # seconds between the last two
+    last: ItemFeatures  # of the last item, or the mean of a request's
     # Means over the latest items.
     usual_popularity: Float32
     usual_trend: Float32
@@ -134,6 +134,10 @@ def _note_visit(interests: Interests) -> None:
     user, time = profile.user[0], profile.subject.time
     situation.events = user.ratings + user.interactions
     situation.pause = min(abs(time - user.time), 1 / _TINY) if situation.places else 0.0
+    situation.pace = 1 / _TINY
+    if situation.places > 1:
+        pace = abs(entry_at(profile, 0).time - entry_at(profile, 1).time)
+        situation.pace = min(pace, 1 / _TINY)
     situation.visits = user.visits + (situation.pause > VISIT_PAUSE)
     situation.repeat_share = user.repeats / (user.repeats + situation.events + 1)
     is_browsing = situation.places > 0 and situation.pause <= VISIT_PAUSE
@@ -151,7 +155,8 @@ def _note_visit(interests: Interests) -> None:
 def _note_usual_items(interests: Interests) -> None:
     profile, situation = interests.profile, interests.situation
     weight, weights = 1.0, _TINY
-    popularity = trend = bias = dislikes = last = born = 0.0
+    popularity = trend = bias = dislikes = 0.0
+    last = load(interests.model.items[0].features)
     for place in range(situation.places):
         features = interests.model.items[entry_at(profile, place).item].features
         later = entries_after(profile, place)
@@ -161,10 +166,10 @@ def _note_usual_items(interests: Interests) -> None:
         dislikes += weight * max(-interests.wanted[place], 0.0)
         weights += weight
         if not later:
-            last, born = popularity / weights, born + (features.first_seen - born) / weights
-    situation.last_popularity, situation.usual_popularity = last, popularity / weights
-    situation.usual_trend, situation.usual_bias = trend / weights, bias / weights
-    situation.dislike_share, situation.last_born = dislikes / weights, born
+            last += (load(features) - last) * (1 / weights)
+    assign(situation.last, last)
+    situation.usual_popularity, situation.usual_trend = popularity / weights, trend / weights
+    situation.usual_bias, situation.dislike_share = bias / weights, dislikes / weights
 
 
 @step
