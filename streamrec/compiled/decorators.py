@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 
+from streamrec.compiled.machine_code import KernelCompiler, StepCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -46,13 +48,15 @@ IS_CACHED = _can_keep_kernels(CACHE_FOLDER)
 
 # Reordered sums and fused multiplies, but NaN and infinity keep their meaning for the guards.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+_KERNEL_OPTIONS = _OPTIONS | {"pipeline_class": KernelCompiler, "no_cfunc_wrapper": True}
+_STEP_OPTIONS = _OPTIONS | {"pipeline_class": StepCompiler, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     shared_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
     try:
-        compile_ = numba.njit(cache=IS_CACHED, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+        compile_ = numba.njit(cache=IS_CACHED, nogil=True, **_KERNEL_OPTIONS)
         return cast(Function, compile_(function))
     finally:
         numba.config.CACHE_DIR = shared_folder
@@ -60,11 +64,11 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
-    compile_ = numba.extending.register_jitable(_nrt=False, **_OPTIONS)
+    compile_ = numba.extending.register_jitable(**_STEP_OPTIONS)
     return cast(Function, compile_(function))
 
 
 def inlined_step(function: Function) -> Function:
     """A `step` for a tight loop, where a call would cost as much as the work."""
-    compile_ = numba.extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
+    compile_ = numba.extending.register_jitable(forceinline=True, **_STEP_OPTIONS)
     return cast(Function, compile_(function))

@@ -12,6 +12,14 @@ from tests.services.processes import clean_environment
 from tests.services.programs import ensure
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+SCORES = """
+import numpy as np
+from streamrec import Recommender
+
+model = Recommender()
+model.learn_many(*np.random.default_rng(0).integers(1, [200, 300, 6], (5000, 3)).T)
+print(list(model.recommend(7)))
+"""
 
 
 @pytest.mark.timeout(1200)
@@ -39,9 +47,11 @@ def test_a_wheel_and_a_git_install_each_run_the_demo(tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", home)
     pip = sys.executable, "-m", "pip", "--python", home
 
+    scores = []
     # One location for both, so that the second finds the kernels that the first has compiled.
     for requirement, is_first in ((wheel, True), (f"git+{source.as_uri()}", False)):
         run(*pip, "install", "--no-compile", "-c", CHECKOUT / "constraints.txt", requirement)
+        scores.append(run(home / "bin" / "python", "-c", SCORES).stdout)
         demo = run(home / "bin" / "streamrec", "demo", "--exit", "--json")
         result = json.loads(demo.stdout)
         assert result["generated"] and result["ratings"] > 40_000
@@ -52,6 +62,9 @@ def test_a_wheel_and_a_git_install_each_run_the_demo(tmp_path):
         [package] = home.glob("lib/*/site-packages/streamrec")
         assert _other_than_python(package) == _other_than_python(source / "streamrec")
         run(*pip, "uninstall", "--yes", "streamrec")
+
+    # Kernels give the same bits when they have just been compiled as when they are loaded.
+    assert scores[0] == scores[1]
 
 
 def _other_than_python(package):
