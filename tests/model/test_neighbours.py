@@ -43,8 +43,8 @@ def test_weights_are_those_of_plain_counting(seed):
         visit(model, user, items, START + 10 * user)
         for at, item in enumerate(items):
             for weights in expected[item].values():
-                weights *= 0.988
-            for distance in range(1, min(at, 4) + 1):
+                weights *= 1 - 1 / 80
+            for distance in range(1, min(at, 8) + 1):
                 expected[items[at - distance]][item][0] += distance**-0.7
                 expected[item][items[at - distance]][1] += distance**-0.7
     for item, neighbours in expected.items():
@@ -63,7 +63,7 @@ def test_a_dislike_makes_no_link():
 def test_a_very_busy_row_keeps_its_meaning():
     model, users = Recommender(), np.repeat(np.arange(6000), 2)
     model.learn_many(users, ["a", "b"] * 6000, np.full(12_000, 5), START + np.arange(12_000))
-    assert row(model, "a") == {"b": pytest.approx((1 / 0.012, 0), rel=1e-2)}
+    assert row(model, "a") == {"b": pytest.approx((28, 0), rel=1e-2)}
 
 
 def test_an_erased_user_leaves_no_link_and_takes_no_one_elses():

@@ -9,6 +9,7 @@ import math
 from streamrec.compiled.decorators import inlined_step, step
 from streamrec.compiled.vectors import assign, load
 from streamrec.model.clock import DAY, VISIT_PAUSE
+from streamrec.model.storage.changes import mark
 from streamrec.model.storage.records import Occasion, User
 from streamrec.model.storage.tables import Model
 
@@ -39,6 +40,14 @@ def note(model: Model, occasion: Occasion, item_row: int, weight: float) -> None
     assign(usual, load(usual) + parts * (weight / max(model.totals.occasions, 1.0)))
     share = weight / (min(model.items[item_row].choices, _ITEM_CHOICES) + _USUAL_CHOICES)
     assign(own, load(own) + (parts - load(own)) * share)
+
+
+@step
+def take_back(model: Model, item_row: int, weight: float) -> None:
+    """A choice's occasion is not kept, so all of the item's fade, by twice its share."""
+    own, choices = model.link_rows[item_row].occasion.parts, model.items[item_row].choices
+    assign(own, load(own) * max(1 - 2 * weight / (min(choices, _ITEM_CHOICES) + 1), 0.0))
+    mark(model.changed.link_rows, item_row)
 
 
 @inlined_step

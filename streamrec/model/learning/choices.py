@@ -86,6 +86,7 @@ def take_back(learner: Learner, slot: int) -> None:
     model, held, share = learner.model, learner.model.slots[slot], learner.shares[slot]
     item = model.items[held.item]
     if held.times:
+        occasions.take_back(model, held.item, influence_of(held))
         item.choices -= influence_of(held)
         item.repeaters -= held.times > 1
         if item.choices < 0.5 / FULL_WEIGHT or item.ratings + item.interactions == 0:
