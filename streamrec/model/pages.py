@@ -185,11 +185,12 @@ class Pages(Holder):
                     selection = self._select(rules)
                     selected_at = _read_totals(self._totals), self._index.layout
                 best = self._arrange(self._best, Visitor(row), rules, selection, n)
-                columns["item"] += [names[item] for item, _ in best]
-                columns["title"] += [titles.get(item) for item, _ in best]
+                items, scores = zip(*best, strict=True) if best else ((), ())
+                columns["item"] += map(names.__getitem__, items)
+                columns["title"] += map(titles.get, items)
             columns["user"] += [user] * len(best)
             columns["position"] += range(rules.offset + 1, rules.offset + 1 + len(best))
-            columns["score"] += [score for _, score in best]
+            columns["score"] += scores
         return columns
 
     def _known(self, names: list[str]) -> NDArray[np.int32]:

@@ -39,11 +39,6 @@ def threshold(best: Best) -> float:
 
 
 @inlined_step
-def is_full(best: Best) -> bool:
-    return best.entries[0].item != 0
-
-
-@inlined_step
 def offer(best: Best, item_row: int, score: float) -> None:
     if _is_behind(best.entries[0], score, item_row):
         _sink(best.entries, best.size.wanted, score, item_row)

@@ -13,6 +13,7 @@ from streamrec.model.ranking.marks import (
     RATED_BY_USER,
     TAKEN,
     is_allowed,
+    is_open,
     mark_of,
 )
 from streamrec.model.ranking.ranker import Ranker
@@ -86,44 +87,54 @@ def take(ranker: Ranker, count: int) -> int:
     """From the first `count` of the best. Returns how many candidates there are by now."""
     for entry in ranker.best.entries[:count]:
         if entry.item:
-            ranker.candidates[ranker.count.candidates] = entry.item
-            ranker.count.candidates += 1
-            mark_of(ranker.marks, entry.item).flags |= TAKEN
+            _take_one(ranker, entry.item)
     return ranker.count.candidates
+
+
+@inlined_step
+def _take_one(ranker: Ranker, item_row: int) -> None:
+    ranker.candidates[ranker.count.candidates] = item_row
+    ranker.count.candidates += 1
+    mark_of(ranker.marks, item_row).flags |= TAKEN
 
 
 @step
 def take_neighbours(ranker: Ranker, by_links: int, by_two_hops: int, by_text: int) -> None:
-    _offer_tallies(ranker, _LINKS, by_links)
-    take(ranker, by_links)
-    _offer_tallies(ranker, _HOPS, by_two_hops)
-    take(ranker, by_two_hops)
-    if ranker.tallies.count.postings:
-        _offer_tallies(ranker, _TEXT, by_text)
-        # Only what is found by text comes in an order that a restart changes, and needs sorting.
-        take(ranker, best.finish(ranker.best))
+    count = ranker.tallies.count
+    _take_tallies(ranker, _LINKS, count.linked, by_links)
+    _take_tallies(ranker, _HOPS, count.tallies, by_two_hops)
+    if count.postings:
+        _take_tallies(ranker, _TEXT, count.tallies, by_text)
 
 
 @inlined_step
-def _offer_tallies(ranker: Ranker, source: int, wanted: int) -> None:
-    """Roughly the best first, so that few have to be looked at."""
-    heap, entries = ranker.best, ranker.tallies.entries
-    best.begin(heap, wanted)
+def _take_tallies(ranker: Ranker, source: int, among: int, wanted: int) -> None:
+    """A bin at a time from the best, so that only the last has to be sorted."""
+    heap, entries, end = ranker.best, ranker.tallies.entries, ranker.count.candidates + wanted
     bins.clear(heap.bins)
-    for at in range(1, ranker.tallies.count.tallies + 1):
+    for at in range(1, among + 1):
         tally = entries[np.uint64(at)]
-        bins.add(heap.bins, at, _worth(tally, source) * is_allowed(ranker.marks, tally.item))
+        if is_allowed(ranker.marks, tally.item):
+            bins.add(heap.bins, at, _worth(tally, source))
     for number in range(BINS - 1, 0, -1):
-        at = heap.bins.firsts[number]
+        at, size, room = heap.bins.firsts[number], 0, end - ranker.count.candidates
+        if room == 0:
+            break
         while at:
             prefetch_whole(ranker.model.items, entries[at].item)
-            at = heap.bins.nexts[at]
-        at = heap.bins.firsts[number]
+            at, size = heap.bins.nexts[at], size + 1
+        # What is found by text comes in an order that a restart changes.
+        is_sorted, at = size > (1 if source == _TEXT else room), heap.bins.firsts[number]
+        if is_sorted:
+            best.begin(heap, min(size, room))
         while at:
-            best.offer_if_open(heap, entries[at].item, _worth(entries[at], source))
+            if is_sorted:
+                best.offer_if_open(heap, entries[at].item, _worth(entries[at], source))
+            elif is_open(ranker.marks, entries[at].item):
+                _take_one(ranker, entries[at].item)
             at = heap.bins.nexts[at]
-        if best.is_full(heap):
-            break
+        if is_sorted:
+            take(ranker, best.finish(heap))
 
 
 @inlined_step

@@ -58,7 +58,7 @@ class Search(Tables):
     floors: ItemFeatures
     lengths: Lengths
     numbers: Annotated[Rows[Float64], 3 * FEATURES]  # `origin`, `floors` and `weights` in a row
-    shortlist: Annotated[Rows[Int32], GROUP]
+    shortlist: Annotated[Rows[Int32], 2 * BLOCK]
     block_scores: Annotated[Rows[Float32], BLOCK]
 
     def __init__(self, heap: Best) -> None:
@@ -109,13 +109,12 @@ def _offer_all(search: Search) -> None:
     count = search.index.progress.items
     for first in range(0, count, GROUP):
         if _allows_any(search, first) and _may_reach(search, search.index.groups[first // GROUP]):
-            for item_row in search.shortlist[: _shortlist(search, first // BLOCK)]:
-                _offer(search, item_row)
+            _offer_group(search, first // BLOCK)
 
 
 @inlined_step
-def _shortlist(search: Search, first: int) -> int:
-    """The items that may pass in the group with this first block. Returns how many they are.
+def _offer_group(search: Search, first: int) -> None:
+    """The items that may pass in the group with this first block.
 
     Blocks and items are fetched a step before they are read, since most time goes on waiting.
     """
@@ -135,14 +134,17 @@ def _shortlist(search: Search, first: int) -> int:
             prefetch(model.vectors, item_row * model.shape.width)
             prefetch(model.vectors, item_row * model.shape.width + LANES)
             search.shortlist[count], count, passing = item_row, count + 1, passing & (passing - 1)
-    return count
+        if count >= BLOCK or not reaching:  # the sooner the list's threshold rises, the fewer pass
+            for item_row in search.shortlist[:count]:
+                _offer(search, item_row)
+            count = 0
 
 
 @inlined_step
 def _fetch(search: Search, block: int) -> None:
     shape, allowed = search.model.shape, _allowed_in(search, block)
     width = shape.width - shape.activity_start
-    for lane in range(LANES if allowed & (allowed - 1) else 0):
+    for lane in range(LANES if allowed & (allowed - 1) and search.lengths.activity else 0):
         prefetch(search.index.activity, (block * width + lane) * BLOCK)
 
 
@@ -191,8 +193,8 @@ def _scan(search: Search, block: int, allowed: int) -> int:
     if allowed & (allowed - 1) == 0:  # for one item, its own score is quicker
         return allowed
     width, split = shape.width - shape.activity_start, shape.activity_start
-    sums = _dots(search.direction, split, held.activity, start * width)
-    for lane in range(LANES, width, LANES):
+    sums = lanes(search.direction, 0) * 0.0
+    for lane in range(0, width if search.lengths.activity else 0, LANES):
         sums += _dots(search.direction, split + lane, held.activity, start * width + lane * BLOCK)
     if search.lengths.content:
         sums += _dots(search.direction, shape.width, held.content, start * CONTENT_WIDTH)

@@ -47,6 +47,7 @@ class Tally(Record):
 
 class Count(Record):
     tallies: Int64  # the first is that of an item with none
+    linked: Int64  # those of them that the rows of the query's own items gave
     postings: Int64
 
 
@@ -139,6 +140,7 @@ def add_row(tallies: Tallies, item_row: int, part: Part) -> None:
 def add_two_hops(tallies: Tallies) -> None:
     """Through the best neighbours, whether or not they may be listed."""
     model, heap = tallies.model, tallies.best
+    tallies.count.linked = tallies.count.tallies
     best.begin(heap, HOPS)
     for tally in tallies.entries[1 : tallies.count.tallies + 1]:
         worth = priority(tally)
