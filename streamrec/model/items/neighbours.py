@@ -68,7 +68,7 @@ def count_event(model: Model, item_row: int, weight: float, memory: float) -> No
 def clear(model: Model, item_row: int) -> None:
     row = model.link_rows[item_row]
     _rescale(model, row, 0.0, 0.0)
-    row.events = row.inflation = 0.0
+    row.events = row.inflation = row.occasion.choices = 0.0
     assign(row.occasion.parts, load(model.link_rows[0].occasion.parts))
     mark(model.changed.link_rows, item_row)
 

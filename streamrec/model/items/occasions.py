@@ -1,7 +1,7 @@
 """On what occasions an item is chosen: by whom, at what point of a visit, and at what hour.
 
 Some items are what newcomers land on, and others only regulars find. Each item keeps the running
-mean of how its occasions differ from the site's usual one.
+mean of its occasions, and so does the site.
 """
 
 import math
@@ -19,8 +19,8 @@ _USUAL_CHOICES = 4.0  # are added to an item's, so that its first few are not be
 
 
 @step
-def describe(occasion: Occasion, model: Model, user: User, time: float, delights: bool) -> None:
-    """How a choice by this user at this time differs from the usual. Parts spread by about 1."""
+def describe(occasion: Occasion, user: User, time: float, delights: bool) -> None:
+    """A choice by this user at this time. Each part spreads by about 1."""
     parts, events = occasion.parts, user.ratings + user.interactions
     hour = time % DAY / DAY * 2 * math.pi
     parts[EXPERIENCE] = math.log(1 + events) / 1.5
@@ -28,31 +28,37 @@ def describe(occasion: Occasion, model: Model, user: User, time: float, delights
     parts[NEWCOMER] = 2 * (events == 0)
     parts[MIDNIGHT], parts[MORNING] = 1.4 * math.cos(hour), 1.4 * math.sin(hour)
     parts[DELIGHT] = 2 * delights
-    assign(parts, load(parts) - load(model.totals.usual_occasion.parts))
 
 
 @step
 def note(model: Model, occasion: Occasion, item_row: int, weight: float) -> None:
     """The item was chosen on this occasion."""
-    usual, own = model.totals.usual_occasion.parts, model.link_rows[item_row].occasion.parts
-    parts = load(occasion.parts)
-    model.totals.occasions = min(model.totals.occasions + weight, _SITE_CHOICES)
-    assign(usual, load(usual) + parts * (weight / max(model.totals.occasions, 1.0)))
-    share = weight / (min(model.items[item_row].choices, _ITEM_CHOICES) + _USUAL_CHOICES)
-    assign(own, load(own) + (parts - load(own)) * share)
+    if weight:
+        _add(model.totals.usual_occasion, occasion, weight, _SITE_CHOICES)
+        _add(model.link_rows[item_row].occasion, occasion, weight, _ITEM_CHOICES)
+
+
+@inlined_step
+def _add(mean: Occasion, occasion: Occasion, weight: float, most: float) -> None:
+    mean.choices = min(mean.choices + weight, most)
+    parts = load(mean.parts)
+    assign(mean.parts, parts + (load(occasion.parts) - parts) * (weight / mean.choices))
 
 
 @step
 def take_back(model: Model, item_row: int, weight: float) -> None:
-    """A choice's occasion is not kept, so all of the item's fade, by twice its share."""
-    own, choices = model.link_rows[item_row].occasion.parts, model.items[item_row].choices
-    assign(own, load(own) * max(1 - 2 * weight / (min(choices, _ITEM_CHOICES) + 1), 0.0))
+    """A choice's occasion is not kept, so the item's move towards the usual, by twice its share."""
+    own, usual = model.link_rows[item_row].occasion, load(model.totals.usual_occasion.parts)
+    kept = max(1 - 2 * weight / (own.choices + 1), 0.0)
+    assign(own.parts, usual + (load(own.parts) - usual) * kept)
+    own.choices = max(own.choices - weight, 0.0)
     mark(model.changed.link_rows, item_row)
 
 
 @inlined_step
-def fit(own: Occasion, present: Occasion, part: int) -> float:
+def fit(model: Model, item_row: int, present: Occasion, part: int) -> float:
     """The log likelihood ratio of the present occasion: this item's, over any item's."""
-    mean: float = own.parts[part]
-    difference: float = present.parts[part]
-    return mean * (difference - mean / 2)
+    own, usual = model.link_rows[item_row].occasion, model.totals.usual_occasion.parts[part]
+    lead: float = (own.parts[part] - usual) * (own.choices / (own.choices + _USUAL_CHOICES))
+    difference: float = present.parts[part] - usual
+    return lead * (difference - lead / 2)

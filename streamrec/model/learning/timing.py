@@ -68,7 +68,7 @@ def begin(learner: Learner, event: Event, slot: int) -> None:
     model = learner.model
     trends.keep_time(learner.trends, event.time)
     delights = event.kind == INTERACTED or event.value >= model.scale.centre
-    occasions.describe(learner.occasion, model, model.users[event.user], event.time, delights)
+    occasions.describe(learner.occasion, model.users[event.user], event.time, delights)
     place_in_history(model, event, slot)
 
 

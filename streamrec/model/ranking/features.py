@@ -122,7 +122,7 @@ def _since(e: Evidence) -> float:
 
 @inlined_step
 def _fit(e: Evidence, part: int) -> float:
-    return occasions.fit(e.interests.model.link_rows[e.row].occasion, e.interests.occasion, part)
+    return occasions.fit(e.interests.model, e.row, e.interests.occasion, part)
 
 
 FEATURES = {

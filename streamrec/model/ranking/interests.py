@@ -83,7 +83,7 @@ def find(interests: Interests) -> None:
     interests.situation.places = min(profile.subject.entries, RANKED_EVENTS)
     _weigh_places(interests)
     _note_visit(interests)
-    occasions.describe(interests.occasion, model, profile.user[0], profile.subject.time, True)
+    occasions.describe(interests.occasion, profile.user[0], profile.subject.time, True)
     _note_usual_items(interests)
     multiply(interests.liking, 0.0)
     for lane in range(TASTE_START, width_of(model)):

@@ -10,7 +10,7 @@ from streamrec.model.ranking import repeats
 from streamrec.model.ranking.features import Evidence
 
 # All are logarithms of odds, as the score is.
-_SEQUEL_SLOPE, _LARGEST_SEQUEL = 7.0, 7.0
+_SEQUEL_SLOPE, _LARGEST_SEQUEL = 7.0, 11.0
 _SEQUEL_FROM = 0.45  # of the sum of cosines with the user's items
 _STAPLE = 13.0
 _AGAINST = 5.0
@@ -30,7 +30,9 @@ def prior(e: Evidence) -> float:
 @inlined_step
 def _sequel(e: Evidence) -> float:
     """A new item that shares a rare word or tag with the user's items gets its chance."""
-    worth = min(_SEQUEL_SLOPE * max(e.text - _SEQUEL_FROM, 0.0), _LARGEST_SEQUEL)
+    # A sum above 1 takes several items that are like it, and so counts twice.
+    likeness = max(e.text - _SEQUEL_FROM, 0.0) + max(e.text - 1, 0.0)
+    worth = min(_SEQUEL_SLOPE * likeness, _LARGEST_SEQUEL)
     return worth * min(e.tally.shared_terms, 1.0) / (1 + e.item.weighted_events)
 
 

@@ -135,6 +135,7 @@ class Latest(Record):
 
 class Occasion(Record):
     parts: Annotated[Float32s, (6,)]  # see `items/occasions.py`
+    choices: Float32  # that it is the mean of
 
 
 class LinkRow(Record, padded_to=4):
@@ -169,7 +170,7 @@ class Sizes(Record):
     content: Int64  # 0 until an item is described
 
 
-class Totals(Record):
+class Totals(Record, padded_to=8):
     age: Float64  # ratings and interactions so far, each counted by what it teaches
     activity: Float64  # the sum of the users' `events`
     events: Int64
@@ -184,7 +185,6 @@ class Totals(Record):
     unpurged_erasures: Int64
     unswept_erasures: Int64
     era: Int64
-    occasions: Float64  # that the next is the running mean of
     usual_occasion: Occasion
 
 
