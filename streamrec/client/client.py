@@ -170,13 +170,7 @@ class Client(Writes, AbstractContextManager["Client"]):
         self.close()
 
     def _call(self, name: str, answer_type: type[A], arguments: Mapping[str, Any]) -> A:
-        """`arguments` are a method's `locals()`: its parameters have the query's names."""
-        given = {**arguments, **checked(arguments.get("filters", {}))}
-        sent = {
-            field: as_sent(field, value)
-            for field, value in given.items()
-            if value is not None and field not in ("self", "filters")
-        }
+        sent = as_sent({**arguments, **checked(arguments.get("filters", {}))}, "filters")
         return read_answer(self._transport.ask(name, sent), answer_type, self._transport.location)
 
     def _write(self, content: object, wait: bool) -> api.WriteAnswer:

@@ -9,8 +9,13 @@ from streamrec.errors import InvalidInput
 from streamrec.events.fields import check_id, check_rating, check_timestamp, check_weight
 
 
-def as_sent(field: str, value: Any) -> Any:
-    return _WRITERS[field](value) if field in _WRITERS else value
+def as_sent(arguments: Mapping[str, Any], *left_out: str) -> dict[str, Any]:
+    """`arguments` are a method's `locals()`: its parameters have the names of the fields."""
+    return {
+        field: _WRITERS[field](value) if field in _WRITERS else value
+        for field, value in arguments.items()
+        if value is not None and field != "self" and field not in left_out
+    }
 
 
 def ids(name: str, values: Any) -> list[str]:

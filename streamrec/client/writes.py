@@ -112,13 +112,7 @@ class Writes(ABC):
         return _awaited(self._write(content, wait), wait)
 
     def _send_one(self, kind: str, arguments: Mapping[str, Any]) -> WriteAnswer:
-        """`arguments` are a method's `locals()`: its parameters have the event's names."""
-        fields = {
-            field: as_sent(field, value)
-            for field, value in arguments.items()
-            if value is not None and field not in ("self", "wait")
-        }
-        return self.send({"type": kind} | fields, wait=arguments["wait"])
+        return self.send({"type": kind} | as_sent(arguments, "wait"), wait=arguments["wait"])
 
     @abstractmethod
     def _write(self, content: object, wait: bool) -> WriteAnswer: ...

@@ -23,6 +23,11 @@ _SILENT_LIFETIME = 60 * DAY  # of silence, in which the trends fall to 1/e
 
 
 @step
+def begins_visit(user: User, time: float) -> bool:
+    return user.visits == 0 or time > user.time + VISIT_PAUSE
+
+
+@step
 def is_far_ahead(clock: Clock, time: float) -> bool:
     return bool(clock.settled_time > 0 and time > clock.settled_time + _FAR_AHEAD)
 

@@ -1,12 +1,14 @@
 """Running workers, and the small catalogue that they are given."""
 
 import random
+from contextlib import contextmanager
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamrec import Client
-from tests.services.processes import free_port
+from tests.services.fixtures import unique_name
+from tests.services.processes import Streamrec, free_port
 
 FULL_KEY, READ_KEY = "full-3f9a1c", "read-77be02"
 GENRES = ("space", "love")
@@ -35,6 +37,17 @@ def seed_events():
         {"user": f"u{user}", "item": item, "rating": rating, "timestamp": 1_700_000_000 + at}
         for at, (user, item, rating) in enumerate(ratings)
     ]
+
+
+@contextmanager
+def own_site(folder, redis_url, events):
+    """With a model of its own in Redis, for tests that change it."""
+    with Streamrec(folder) as commands:
+        model = unique_name()
+        site = Site.start(commands, "up", "--redis", redis_url, "--model", model)
+        site.model = model
+        site.client.send(events, wait=True)
+        yield site
 
 
 class Site:

@@ -7,19 +7,13 @@ import pytest
 
 from streamrec import Client
 from streamrec.api import MAX_EVENTS
-from tests.services.fixtures import unique_name
-from tests.services.processes import Streamrec
-from tests.worker.sites import Site, ids, seed_events
+from tests.worker.sites import ids, own_site, seed_events
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, redis_url):
     """Its own, since these cases change the catalogue and the trends."""
-    with Streamrec(tmp_path_factory.mktemp("cases")) as commands:
-        model = unique_name()
-        site = Site.start(commands, "up", "--redis", redis_url, "--model", model)
-        site.model = model
-        site.client.send(seed_events(), wait=True)
+    with own_site(tmp_path_factory.mktemp("cases"), redis_url, seed_events()) as site:
         yield site
 
 

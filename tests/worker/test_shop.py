@@ -13,9 +13,7 @@ from streamrec import Client, InvalidInput, api
 from streamrec.cli.main import main
 from streamrec.events.generated_shop import generate_shop
 from streamrec.model.filters import MAX_BASKET, MAX_CLAUSES, MAX_OFFSET, MAX_RANKED
-from tests.services.fixtures import unique_name
-from tests.services.processes import Streamrec
-from tests.worker.sites import Site, error_of, ids
+from tests.worker.sites import error_of, ids, own_site
 from tests.worker.test_parameters import as_pairs
 
 USER, POT, BEANS = "customer-7", "alder-moka-pot", "everyday-espresso-beans"
@@ -42,11 +40,7 @@ ASKED = [
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, redis_url):
-    with Streamrec(tmp_path_factory.mktemp("shop")) as commands:
-        model = unique_name()
-        site = Site.start(commands, "up", "--redis", redis_url, "--model", model)
-        site.model = model
-        site.client.send(generate_shop(200), wait=True)
+    with own_site(tmp_path_factory.mktemp("shop"), redis_url, generate_shop(200)) as site:
         yield site
 
 

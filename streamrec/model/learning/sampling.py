@@ -8,7 +8,7 @@ from streamrec.compiled.decorators import step
 from streamrec.linalg import newton
 from streamrec.model import clock
 from streamrec.model.chance import SAMPLING_DRAW, chance
-from streamrec.model.learning import drift, list_quality, timing
+from streamrec.model.learning import drift, list_quality
 from streamrec.model.learning.influence import Weights
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.ranking.training import NOT_LISTED, Positions, take_lesson
@@ -57,7 +57,7 @@ def _sample_list(
     gap = _SUSPICIOUS_LESSON_GAP if list_quality.is_suspicious(quality) else _LESSON_GAP
     random *= min(_FIRST_LESSON_GAP + age / _LESSON_YOUTH, gap)
     boost = 1.0
-    if user.visits and timing.begins_visit(user, event):
+    if user.visits and clock.begins_visit(user, event.time):
         boost = min(max((user.events + user.repeats) / user.visits / 2, 1.0), _VISIT_BOOST)
     if (
         random >= weights.teaching * boost

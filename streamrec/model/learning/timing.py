@@ -9,7 +9,7 @@ from streamrec.model.learning.interactions import actions_with
 from streamrec.model.learning.learner import Event, Learner
 from streamrec.model.storage import merges
 from streamrec.model.storage.history import actions_of
-from streamrec.model.storage.records import EMPTY, INTERACTED, Slot, User
+from streamrec.model.storage.records import EMPTY, INTERACTED, Slot
 from streamrec.model.storage.tables import Model
 
 MOMENT = 1e-3  # seconds
@@ -58,11 +58,6 @@ def _is_overtaken(model: Model, event: Event, held: Slot) -> bool:
 
 
 @step
-def begins_visit(user: User, event: Event) -> bool:
-    return user.visits == 0 or event.time > user.time + clock.VISIT_PAUSE
-
-
-@step
 def begin(learner: Learner, event: Event, slot: int) -> None:
     """Before an event that is news is learned."""
     model = learner.model
@@ -75,7 +70,7 @@ def begin(learner: Learner, event: Event, slot: int) -> None:
 @step
 def place_in_history(model: Model, event: Event, slot: int) -> None:
     user = model.users[event.user]
-    user.visits += begins_visit(user, event)
+    user.visits += clock.begins_visit(user, event.time)
     is_renewed = event.time > model.slots[slot].time or (
         event.kind == INTERACTED and event.is_untimed
     )

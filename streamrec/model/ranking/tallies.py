@@ -106,14 +106,14 @@ def _fetch_marks(tallies: Tallies, row: LinkRow) -> None:
 
 
 @inlined_step
-def _share_unit(row: LinkRow) -> float:
+def share_unit(row: LinkRow) -> float:
     return 1 / (neighbours.unit(row) * (row.events + UNSEEN_EVENTS))
 
 
 @step
 def add_row(tallies: Tallies, item_row: int, part: Part) -> None:
     model, row = tallies.model, tallies.model.link_rows[item_row]
-    share, now = _share_unit(row), neighbours.fresh_unit(model.totals.age)
+    share, now = share_unit(row), neighbours.fresh_unit(model.totals.age)
     fresh, lasting_fresh = single(part.recent / now), single(part.lasting / now)
     last, recent = single(part.last * share), single(part.recent * share)
     lasting = single(part.lasting * share * math.sqrt(row.events + UNSEEN_EVENTS))
@@ -153,7 +153,7 @@ def add_two_hops(tallies: Tallies) -> None:
         fetch_row(model, hop.item)
     for hop in hops:
         row = model.link_rows[hop.item]
-        share = single(hop.score * _share_unit(row))
+        share = single(hop.score * share_unit(row))
         _fetch_marks(tallies, row)
         for first in row.buckets[: row.size]:
             for link in model.links[first : first + BUCKET_LINKS]:

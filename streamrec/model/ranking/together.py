@@ -13,12 +13,12 @@ from streamrec.compiled.records import Int32
 from streamrec.compiled.tables import Rows, Singles, Tables
 from streamrec.compiled.vectors import LANES, assign, lanes, load, store
 from streamrec.linalg.ridge import inner, multiply
-from streamrec.model.items import neighbours, terms
+from streamrec.model.items import terms
 from streamrec.model.items.summary import content_of
 from streamrec.model.ranking import best, candidates, interests, lists, search
 from streamrec.model.ranking.marks import mark_of
 from streamrec.model.ranking.ranker import Ranker, list_best
-from streamrec.model.ranking.tallies import UNSEEN_EVENTS
+from streamrec.model.ranking.tallies import share_unit
 from streamrec.model.storage.records import BUCKET_LINKS
 
 _LINKED, _BY_SVD = 128, 64  # candidates from each source
@@ -63,7 +63,7 @@ def _visit_links(together: Together, size: int, job: int) -> None:
     model, ties = together.ranker.model, together.ties
     for item_row in together.basket[:size]:
         row = model.link_rows[item_row]
-        share = 1 / (neighbours.unit(row) * (row.events + UNSEEN_EVENTS))
+        share = share_unit(row)
         for first in row.buckets[: row.size]:
             for link in model.links[first : first + BUCKET_LINKS]:
                 if job == _ADD and model.items[link.item].choices > 0:

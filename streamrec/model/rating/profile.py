@@ -9,7 +9,7 @@ from streamrec.compiled.records import Flag, Float64, Int32, Int64, Record
 from streamrec.compiled.tables import Rows, Tables
 from streamrec.compiled.vectors import LANES, prefetch
 from streamrec.events.fields import ACTIONS
-from streamrec.model.clock import VISIT_PAUSE
+from streamrec.model.clock import begins_visit
 from streamrec.model.rating import baseline, scale
 from streamrec.model.storage.chunk_lists import is_on_list
 from streamrec.model.storage.records import (
@@ -98,7 +98,7 @@ def add_basket(profile: Profile, size: int) -> None:
         entry.value, entry.time = _BASKET_WEIGHT, subject.time
         profile.order[first + at] = subject.entries + at
     subject.entries += count
-    user.visits += user.visits == 0 or subject.time - user.time > VISIT_PAUSE
+    user.visits += begins_visit(user, subject.time)
     user.interactions += size
     user.time, user.age_at_last_event = subject.time, model.totals.age
 

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any, assert_never
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from streamrec.model.items.attributes import SYMBOL, Attributes, Cell, Items, Ta
 from streamrec.model.items.catalogue import Catalogue
 from streamrec.model.ranking.index import Index
 from streamrec.model.rules.conditions import TAGS, AllOf, AnyOf, Clause, Condition, Not, Range
-from streamrec.model.storage.changes import mark, words
+from streamrec.model.storage.changes import mark_all_of, words
 
 Bits = NDArray[np.int64]
 Edges = NDArray[np.float64]  # rising; a value is in the set if an odd number are at or below it
@@ -46,7 +46,7 @@ class Matcher:
 
     def of_items(self, items: Items) -> Bits:
         bits = np.zeros(words(len(self._index.places)), np.int64)
-        _set_bits(bits, self._index.places.array[items])
+        mark_all_of(bits, self._index.places.array[items])
         return bits
 
     def among(self, bits: Bits, items: list[int]) -> NDArray[np.bool_]:
@@ -94,10 +94,7 @@ class _Matches:
         self._version: int | None = None
         self._numbers = _edges(_EVERYTHING if clause.takes_any else clause.numbers)
         self._symbols = _edges([])
-        self._read = (
-            -1,
-            0,
-        )  # the numbering of the symbols that those are of, and how many there were
+        self._read = -1, 0  # the numbering and the count of the symbols when they were last read
 
     def update(self, places: Items) -> None:
         attributes, version = self._attributes, self._version
@@ -177,9 +174,3 @@ def _test_again(
             for cell in table.cells[table.spans[item].start : table.spans[item].stop]:
                 if cell.name == name:
                     _test(cell, numbers, symbols, places, bits)
-
-
-@kernel
-def _set_bits(bits: Any, places: Items) -> None:
-    for place in places:
-        mark(bits, place)

@@ -31,11 +31,11 @@ def mark_row(bits: Bits, row: int) -> None:
 
 
 def mark_rows(bits: Bits, rows: NDArray[np.int32]) -> None:
-    _mark_rows(bits.array, rows)
+    mark_all_of(bits.array, rows)
 
 
 @kernel
-def _mark_rows(bits: Any, rows: NDArray[np.int32]) -> None:
+def mark_all_of(bits: Any, rows: NDArray[np.int32]) -> None:
     for row in rows:
         mark(bits, row)
 
